@@ -1,0 +1,1 @@
+"""The torch modules: three encoders and the blend. No I/O."""

@@ -1,0 +1,1 @@
+"""The HTTP routes, the Redis store, batching and the console."""

@@ -1,0 +1,1 @@
+"""Reading files, fitting, evaluating and exporting."""
