@@ -40,9 +40,12 @@ def describe(*sources: Details) -> list[Item]:
     return [Item(item_id, **fields) for item_id, fields in merged.items()]
 
 
-def _commonest(rows: pl.DataFrame, *names: str) -> pl.DataFrame:
+def _commonest(rows: pl.DataFrame, *values: pl.Expr) -> pl.DataFrame:
     """Equally frequent values are settled by sorting, so that the order of the rows does not matter."""
-    counts = rows.select("item_id", *names).drop_nulls().group_by("item_id", *names).len()
+    names = [value.meta.output_name() for value in values]
+    # Counting comes first, so that the values are worked out for each distinct cell and not for each row.
+    cells = rows.group_by("item_id", *names).len()
+    counts = cells.with_columns(values).drop_nulls().group_by("item_id", *names).sum()
     ranked = counts.sort("item_id", pl.col("len").cast(pl.Int64).neg(), *names)
     return ranked.unique("item_id", keep="first", maintain_order=True).drop("len")
 
@@ -56,7 +59,7 @@ def _tidy(name: str) -> pl.Expr:
 def _titles(table: Table) -> Details:
     if "title" not in table.rows:
         return {}
-    titles = _commonest(table.rows.with_columns(_tidy("title")), "title")
+    titles = _commonest(table.rows, _tidy("title"))
     return {item_id: {"title": title} for item_id, title in titles.iter_rows()}
 
 
@@ -64,8 +67,7 @@ def _categories(table: Table) -> Details:
     if "category" not in table.rows:
         return {}
     separator = " " if table.account.columns["category"].endswith(":token_seq") else "[|;]"
-    rows = table.rows.with_columns(_tidy("category"))
-    lists = {item_id: _split(text, separator) for item_id, text in _commonest(rows, "category").iter_rows()}
+    lists = {item_id: _split(text, separator) for item_id, text in _commonest(table.rows, _tidy("category")).rows()}
     names = pl.Series([name for names in lists.values() for name in names], dtype=pl.String)
     usual = {} if table.exact else usual_spellings(names, table)
     return {
@@ -103,7 +105,7 @@ def _positions(table: Table) -> Details:
         table.refuse(
             degrees[name].is_null() & _has_value(other), name, f"but the row has a {other}. Give both or none."
         )
-    places = _commonest(degrees, *DEGREES)
+    places = _commonest(degrees, *map(pl.col, DEGREES))
     return {item_id: {"latitude": north, "longitude": east} for item_id, north, east in places.iter_rows()}
 
 
@@ -128,7 +130,7 @@ def _zones(table: Table) -> Details:
     named = _has_value("timezone") & ~offset
     known = zone.is_in(sorted(available_timezones()))
     table.refuse(named & ~known, "timezone", "which is not a time zone. Give a name such as America/New_York.")
-    return {item_id: {"timezone": name} for item_id, name in _commonest(table.rows.filter(named), "timezone").rows()}
+    return {item_id: {"timezone": name} for item_id, name in _commonest(table.rows.filter(named), zone).iter_rows()}
 
 
 def _availability(table: Table) -> Details:

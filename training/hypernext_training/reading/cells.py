@@ -9,7 +9,7 @@ import polars as pl
 from hypernext_engine.events import MAX_ID_LENGTH
 from hypernext_training.reading.columns import EVENT_ID, ITEM, TIME, TYPE, USER, Layout, Role
 from hypernext_training.reading.table import LINE, SURPLUS, Table, quoted
-from hypernext_training.reading.times import BARE_CLOCK, SAMPLE, could_be_times
+from hypernext_training.reading.times import BARE_CLOCK, DAY_ZERO, SAMPLE, could_be_times
 
 OPAQUE: Final = (USER.name, ITEM.name, TYPE.name, EVENT_ID.name)
 """Columns whose text is matched exactly with what the API is later sent."""
@@ -45,15 +45,14 @@ def assign_roles(table: Table, layout: Layout) -> None:
 
 
 def clean_ids(table: Table, role: Role) -> None:
-    """Leaves out rows with no usable id, and undoes or refuses what number-minded programs do to ids."""
+    """Leaves out rows with no usable id, and undoes what can be undone where ids were saved as numbers."""
     ids, noun = pl.col(role.name), role.name.removesuffix("_id")
     table.leave_out(ids == "", f"no {noun}")
     table.leave_out(ids.str.len_chars() > MAX_ID_LENGTH, f"{noun} id longer than {MAX_ID_LENGTH} characters")
-    if table.exact or table.rows.is_empty():
+    if table.exact:
         return
-    cause = "so a spreadsheet has rounded the ids. Export them again as text."
-    table.refuse(ids.str.contains(r"^\d[.,]\d+E\+\d\d$"), role.name, cause)
-    if table.rows[role.name].str.contains(r"^\d+\.0$").all():
+    table.leave_out(ids.str.contains(r"^\d[.,]\d+E\+\d\d$"), f"{noun} id that a spreadsheet has rounded, like 1.2E+11")
+    if len(table.rows) and table.rows[role.name].str.contains(r"^\d+\.0$").all():
         table.rows = table.rows.with_columns(ids.str.strip_suffix(".0"))
         table.account.notes.append(f"Every {noun} id ends in '.0', as whole numbers saved as decimals do. It was cut.")
 
@@ -101,7 +100,7 @@ def _with_clock(table: Table, layout: Layout, dates: pl.Series) -> pl.Series:
     if dates.dtype == pl.Datetime or dates.head(SAMPLE).cast(pl.String).str.contains(r":\d[1-9]|:[1-9]|^\d+$").any():
         return dates
     for place in layout.candidates(TIME, table.header):
-        clocks = table.rows[str(place)].cast(pl.String, strict=False).str.replace(r"^1899-12-3\d ", "").fill_null("")
+        clocks = table.rows[str(place)].cast(pl.String, strict=False).str.replace(DAY_ZERO, "").fill_null("")
         if clocks.head(SAMPLE).str.contains(BARE_CLOCK).sum() > len(clocks.head(SAMPLE)) / 2:
             table.account.columns[TIME.name] += f" + {table.header[place]}"
             days = dates.cast(pl.String).fill_null("").str.strip_suffix(" 00:00:00")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Final, Self
 
 from hypernext_training.reading.options import ReadOptions
@@ -112,7 +113,7 @@ class Layout:
         for spell in (str.strip, plain):
             if found := [place for place, name in enumerate(header) if spell(name) == spell(given) != ""]:
                 return found
-        return [int(given) - 1] if given.isdecimal() and 0 < int(given) <= len(header) else []
+        return []
 
     def candidates(self, role: Role, header: Sequence[str]) -> list[int]:
         """The positions with the surest name for the role. An option may be meant for the other file of the two."""
@@ -138,6 +139,7 @@ class Layout:
         return scores.index(max(scores))
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """Without letter case, punctuation, a unit in brackets, or a type such as RecBole's `:token`."""
     name = re.sub(r":(token|float)(_seq)?\s*$|\(.*\)", "", unicodedata.normalize("NFKC", name).casefold())

@@ -41,7 +41,7 @@ def read_dataset(events: Path, items: Path | None = None, options: ReadOptions =
     if listed:
         details.append(_listed_details(listed))
         if unlisted := sorted(set(table.rows["item_id"].unique()) - details[1].keys()):
-            listed.account.notes.append(f"{len(unlisted):,} items with events are not in it: {quoted(unlisted, 3)}.")
+            listed.account.notes.append(f"It lacks {len(unlisted):,} of the items with events: {quoted(unlisted, 3)}.")
     dataset = Dataset(table.rows.select(EVENT_SCHEMA.names()).rechunk(), describe(*details))
     return Reading(dataset, Summary(dataset, [table.account for table in tables]))
 

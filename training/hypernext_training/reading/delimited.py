@@ -1,33 +1,31 @@
 """CSV and its relatives.
 
-The standard library's reader splits the lines. Unlike Polars' it takes an inch mark in an unquoted title, a space
-before a quote and any kind of line end, and it knows the line that each row came from.
+Lines without quotation marks are split by Polars. The rest go to the standard library's reader, which, unlike Polars'
+own, takes an inch mark in an unquoted title or a space before a quote, and knows the line that each row came from.
 """
 
 import csv
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from operator import methodcaller
 from pathlib import Path
-from typing import Final, Literal, TextIO
+from typing import Final, TextIO
 
 import polars as pl
 
 from hypernext_engine.errors import InputError
 from hypernext_training.reading.columns import Layout
-from hypernext_training.reading.table import EXPORT_HEADER, LINE, LINES_SHOWN, SURPLUS, Account, LeftOut, Table
-from hypernext_training.reading.writing import rearmed
+from hypernext_training.reading.grid import HEAD_ROWS, from_grid
+from hypernext_training.reading.table import LINE, Account, Table
+from hypernext_training.reading.writing import HEADERS, rearmed
 
 DELIMITERS: Final = (",", "\t", ";", "|", "::")
 SELDOM_QUOTED: Final = ("\t", "|", "::")
-HEAD_ROWS: Final = 50
-BATCH_ROWS: Final = 8192
+BLOCK_LINES: Final = 8192
+MOST_COLUMNS: Final = 2048
 LONGEST_CELL: Final = 1 << 24
-
-Row = tuple[int, list[str]]
-"""The line on which a row starts, and its cells."""
 
 
 class QuoteError(InputError):
@@ -40,79 +38,82 @@ def read_delimited(path: Path, open_text: Callable[[], TextIO], layout: Layout) 
         head = list(islice(file, HEAD_ROWS))
     given = layout.options.delimiter
     delimiter = {"tab": "\t", r"\t": "\t"}.get(given, given) if given else _find_delimiter(path, head, layout)
-    try:
+
+    def read(*, quotes: bool) -> Table:
         with open_text() as file:
-            table = from_rows(Account(path), _split(path, file, delimiter), layout)
-    except QuoteError:
-        if delimiter not in SELDOM_QUOTED:
-            raise
-        with open_text() as file:
-            table = from_rows(Account(path), _split(path, file, delimiter, quotes=False), layout)
-    if head[0].rstrip().replace(delimiter, ",") == EXPORT_HEADER:
+            return from_grid(Account(path), _blocks(path, file, delimiter, quotes=quotes), layout)
+
+    if head and head[0].rstrip().split(delimiter) in HEADERS:
+        table = read(quotes=True)
         table.rows, table.exact = table.rows.with_columns(rearmed(pl.col(pl.String))), True
-    return table
+        return table
+    if delimiter not in SELDOM_QUOTED:
+        return read(quotes=True)
+    # Here a quotation mark is most often just part of a title, and one that pairs with a later one swallows rows.
+    with suppress(QuoteError):
+        table = read(quotes=True)
+        cells = pl.col(pl.String).str.contains(f"\n.*{pl.escape_regex(delimiter)}")
+        if not table.rows.select(pl.any_horizontal(False, cells.any())).item():
+            return table
+    return read(quotes=False)
 
 
-def from_rows(account: Account, rows: Iterator[Row], layout: Layout) -> Table:
-    """Find the header among the first rows, and gather the columns that may matter from the rows below it."""
-    head = list(islice(rows, HEAD_ROWS))
-    if not any(cell.strip() for _, cells in head for cell in cells):
-        raise InputError(f"{account.path} is empty.")
-    if layout.names:
-        width = max(len(cells) for _, cells in head)
-        header = [*layout.names, *[""] * (width - len(layout.names))]
-        start = int(head[0][1][: len(layout.names)] == list(layout.names))
-    else:
-        start = layout.find_header(cells for _, cells in head) + 1
-        header = [name.strip() for name in head[start - 1][1]]
-        if above := [line for line, _ in head[: start - 1]]:
-            account.left_out.append(LeftOut("above the header", len(above), above[:LINES_SHOWN]))
-    wanted = layout.wanted(header)
-    batches = [_gather(head[start:], wanted, len(header))]
-    while batch := list(islice(rows, BATCH_ROWS)):
-        batches.append(_gather(batch, wanted, len(header)))
-    return Table(account, header, pl.concat(batches))
+def _blocks(path: Path, file: TextIO, delimiter: str, *, quotes: bool) -> Iterator[pl.DataFrame]:
+    done = 0
+    while lines := list(islice(file, BLOCK_LINES)):
+        text = pl.Series(lines, dtype=pl.String)
+        if not quotes or (delimiter != " " and not text.str.contains('"', literal=True).any()):
+            cells = text.str.strip_chars_end("\r\n").str.split(delimiter)
+            names = _column_names(path, max(cells.list.len().unique()))
+            yield cells.list.to_struct(fields=names).struct.unnest().with_row_index(LINE, done + 1)
+            done += len(lines)
+            continue
+        starts, rows, last = [], [], done + len(lines)
+        # A quoted cell may run on past the block's last line.
+        for end, row in _quoted_rows(path, chain(lines, file), delimiter, done):
+            starts.append(done + 1)
+            rows.append(row)
+            if (done := end) >= last:
+                break
+        columns = zip(_column_names(path, max(map(len, rows))), zip_longest(*rows), strict=True)
+        yield pl.DataFrame([pl.Series(LINE, starts, pl.UInt32), *(pl.Series(*column, pl.String) for column in columns)])
 
 
-def _gather(batch: list[Row], wanted: list[int], width: int) -> pl.DataFrame:
-    columns = list(zip_longest(*[cells for _, cells in batch], fillvalue=""))
-    columns += [("",) * len(batch)] * (width - len(columns))
-    surplus = [bool("".join(cells[width:]).strip()) for _, cells in batch] if len(columns) > width else []
-    frame = pl.DataFrame(
-        [
-            pl.Series(LINE, [line for line, _ in batch], pl.UInt32),
-            *(pl.Series(str(place), columns[place], pl.String) for place in wanted),
-        ]
-    )
-    return frame.with_columns(pl.Series(SURPLUS, surplus) if surplus else pl.lit(False).alias(SURPLUS))
+def _column_names(path: Path, width: int) -> list[str]:
+    if width > MOST_COLUMNS:
+        raise InputError(f"{path} has a row of {width:,} cells. The most that can be read is {MOST_COLUMNS:,}.")
+    return [str(place) for place in range(width)]
 
 
-def _split(path: Path, lines: Iterable[str], delimiter: str, *, quotes: bool = True) -> Iterator[Row]:
+def _quoted_rows(path: Path, lines: Iterable[str], delimiter: str, done: int = 0) -> Iterator[tuple[int, list[str]]]:
+    """Each row, with the line on which it ends."""
     if len(delimiter) > 1:
         lines, delimiter = map(methodcaller("replace", delimiter, "\x1f"), lines), "\x1f"
-    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
-    line = 1
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    end = done
     try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
+        for row in reader:
+            end = done + reader.line_num
+            yield end, row
     except csv.Error as error:
         raise QuoteError(
-            f"{path}, line {line}: a cell opens with a quotation mark and does not end with one ({error}). "
+            f"{path}, line {end + 1}: a cell opens with a quotation mark and does not end with one ({error}). "
             'Inside a quoted cell, write the mark twice: "".'
         ) from error
 
 
 def _find_delimiter(path: Path, head: list[str], layout: Layout) -> str:
-    """The one that reveals a header; failing that, the one that splits the most rows into as many cells."""
+    """The one that reveals a header; failing that, the one that splits the most lines into as many cells."""
 
     def merit(delimiter: str) -> tuple[int, int, int]:
-        rows: list[list[str]] = []
-        with suppress(QuoteError):
-            rows.extend(cells for _, cells in _split(path, head, delimiter, quotes=delimiter not in SELDOM_QUOTED))
-        rows = [cells for cells in rows if len(cells) >= max(2, len(layout.names))]
+        rows = [cells for line in head if len(cells := split(line, delimiter)) >= max(2, len(layout.names))]
         width, alike = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
         return 0 if layout.names else max(map(layout.likeness, rows), default=0), alike, width
+
+    def split(line: str, delimiter: str) -> list[str]:
+        try:
+            return next(_quoted_rows(path, [line], delimiter))[1][:MOST_COLUMNS]
+        except QuoteError:
+            return line.split(delimiter)[:MOST_COLUMNS]
 
     return max(DELIMITERS, key=merit)

@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,12 +17,17 @@ from typing import IO, Any, Final, TextIO
 
 import fastexcel
 import polars as pl
-import zstandard
 
 from hypernext_engine.errors import InputError
 from hypernext_training.reading.columns import Layout
-from hypernext_training.reading.delimited import BATCH_ROWS, HEAD_ROWS, from_rows, read_delimited
+from hypernext_training.reading.delimited import BLOCK_LINES, read_delimited
+from hypernext_training.reading.grid import HEAD_ROWS, from_grid, head_rows
 from hypernext_training.reading.table import LINE, Account, Table, quoted
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 ZIP: Final = b"PK\x03\x04"
 PARQUET: Final = b"PAR1"
@@ -30,14 +36,14 @@ DECOMPRESSORS: Final[dict[bytes, Callable[..., Any]]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": zstandard.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
 }
 DAMAGE: Final = (
     EOFError,
     zlib.error,
     lzma.LZMAError,
     zipfile.BadZipFile,
-    zstandard.ZstdError,
+    zstd.ZstdError,
     fastexcel.FastExcelError,
     pl.exceptions.PolarsError,
 )
@@ -85,7 +91,7 @@ def _read_text(path: Path, layout: Layout) -> Table:
             start = file.read(4096).lstrip()
         if start.count("\0") > len(start) / 4:
             raise UnicodeError
-        if re.match(r'\{\s*"|\[\s*\{', start):
+        if re.match(r"""((```|#|//).*\s+)*(\{\s*["']|\[\s*\{)""", start):
             with open_text() as file:
                 return _read_json(path, file, layout, array=start.startswith("["))
         return read_delimited(path, open_text, layout)
@@ -110,7 +116,7 @@ def _read_json(path: Path, file: TextIO, layout: Layout, *, array: bool) -> Tabl
     records = _json_records(path, file, array=array)
     batches = [pl.DataFrame(schema={LINE: pl.UInt32})]
     places: dict[str, int] = {}
-    while batch := list(islice(records, BATCH_ROWS)):
+    while batch := list(islice(records, BLOCK_LINES)):
         for name in {name: None for _, record in batch for name in record}:
             places.setdefault(name, len(places))
         names = list(places)
@@ -164,18 +170,18 @@ def _read_workbook(path: Path, layout: Layout) -> Table:
     with _open_bytes(path) as file:
         book = fastexcel.read_excel(file.read())
 
-    def rows(sheet: str, most: int | None = None) -> Iterator[list[str]]:
+    def grid(sheet: str, most: int | None = None) -> pl.DataFrame:
         cells = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=most, dtypes="string").to_polars()
-        return map(list, cells.fill_null("").iter_rows())
+        return cells.fill_null("").rename({name: str(place) for place, name in enumerate(cells.columns)})
 
     # The option may be meant for the other file of the two, so a lone sheet is read whatever its name.
     sheets, given = book.sheet_names, layout.options.sheet
     if given in sheets:
         sheets = [given]
     elif len(sheets) > 1:
-        likeness = {name: max(map(layout.likeness, rows(name, HEAD_ROWS)), default=-1) for name in sheets}
+        likeness = {name: max(map(layout.likeness, head_rows(grid(name, HEAD_ROWS))), default=-1) for name in sheets}
         sheets = [name for name in sheets if likeness[name] == max(likeness.values())]
         if given or len(sheets) > 1:
             raise InputError(f"{path} has the sheets {quoted(book.sheet_names)}. Choose one with --sheet.")
     notes = [f"Read the sheet {sheets[0]!r}."] if len(book.sheet_names) > 1 else []
-    return from_rows(Account(path, "row", notes=notes), enumerate(rows(sheets[0]), 1), layout)
+    return from_grid(Account(path, "row", notes=notes), iter([grid(sheets[0]).with_row_index(LINE, 1)]), layout)

@@ -8,7 +8,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """A `*_column` is a name from the header or a position counted from 1. An empty one means "there is none"."""
+    """A `*_column` is a name from the header of either file. An empty one means "there is none"."""
 
     user_column: str | None = None
     item_column: str | None = None

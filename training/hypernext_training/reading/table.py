@@ -13,8 +13,6 @@ LINE: Final = "line"
 SURPLUS: Final = "surplus"
 """True where a row has more cells than the header."""
 LINES_SHOWN: Final = 3
-EXPORT_HEADER: Final = '"user_id","item_id","timestamp","type","event_id"'
-"""Marks delimited text that hypernext wrote, once its delimiter is made a comma."""
 
 
 class LeftOut(NamedTuple):

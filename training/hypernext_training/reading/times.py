@@ -11,6 +11,7 @@ import polars as pl
 
 from hypernext_engine.errors import InputError
 from hypernext_engine.events import DAY, HOUR, SECOND
+from hypernext_training.reading.columns import plain
 from hypernext_training.reading.options import DateOrder, ReadOptions
 from hypernext_training.reading.table import Table
 
@@ -37,6 +38,8 @@ CLOCK: Final = (
     r"\s*(?<utc>Z|UTC|GMT)?(?:(?<sign>[+-])(?<hours>[01]?[0-9]):?(?<minutes>[0-5][0-9])?)?(?<after>(?:[\s,\[].*)?)$"
 )
 BARE_CLOCK: Final = r"(?i)^\s*\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*$"
+DAY_ZERO: Final = r"^1899-12-3\d "
+"""The date that a workbook gives to a bare time of the day."""
 BASIC_ISO: Final = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
 FILLER: Final = re.compile(
     r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of|utc)\b|\(.*\)|\[.*\]"
@@ -55,7 +58,7 @@ def could_be_times(cells: pl.Series) -> bool:
     if cells.dtype in (pl.Datetime, pl.Date):
         return True
     text = cells.cast(pl.String, strict=False).str.strip_chars()
-    text = text.filter(text != "").head(SAMPLE)
+    text = text.filter(text != "").head(SAMPLE).str.replace(DAY_ZERO, "")
     dated = text.str.contains(r"\d[-/. ]+\w+[-/., ]+\d|[A-Za-z]{3}\.? \d+\w*,? \d|\dT\d")
     return bool((dated | (_numbers(text) > 10**7).fill_null(False)).sum() > len(text) / 2)
 
@@ -123,6 +126,10 @@ def _from_numbers(text: pl.Series, table: Table, options: ReadOptions) -> pl.Ser
     if (digits := DIGITS_ONLY.get(len(known[0]))) and known.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d").all():
         return _instants(text.str.to_datetime(digits, time_unit="ms", strict=False), table, options)
     if (numbers.abs() < 10**8).all():
+        if not options.time_column and plain(table.account.columns[TIME]) not in ("timestamp", "time", "ts"):
+            table.refuse(
+                numbers.is_not_null(), TIME, "which is too small for a date. Name the time with --time-column."
+            )
         table.account.notes.append("The times are small numbers. They were read as seconds, which keeps their order.")
     number = pl.first()
     size = number.abs() / SECONDS_BELOW

@@ -19,6 +19,19 @@ SUFFIXES: Final = (*DELIMITERS, ".jsonl", ".ndjson", ".parquet")
 ISO_8601: Final = "%Y-%m-%dT%H:%M:%S%.3fZ"
 FORMULA: Final = r"'*(?:[=+@\t\r]|-.*[^0-9])"
 """Text that a spreadsheet would run, and such text behind apostrophes, so that adding one can be undone."""
+ITEM_SCHEMA: Final = pl.Schema(
+    {
+        "item_id": str,
+        "title": str,
+        "category": str,
+        "latitude": float,
+        "longitude": float,
+        "timezone": str,
+        "available": bool,
+    }
+)
+HEADERS: Final = [[f'"{name}"' for name in schema] for schema in (EVENT_SCHEMA, ITEM_SCHEMA)]
+"""By these headers the reader knows delimited text that was written here, and takes its cells exactly."""
 SLICE_ROWS: Final = 1 << 18
 
 
@@ -29,9 +42,8 @@ def write_events(events: pl.DataFrame, path: Path) -> None:
 
 
 def write_items(items: Iterable[Item], path: Path) -> None:
-    schema = {"item_id": str, "title": str, "category": str, "latitude": float, "longitude": float, "timezone": str}
     rows = [(item.item_id, item.title, _join(item.categories), *item[3:]) for item in items]
-    write_table(pl.DataFrame(rows, {**schema, "available": bool}, orient="row"), path)
+    write_table(pl.DataFrame(rows, ITEM_SCHEMA, orient="row"), path)
 
 
 def write_table(frame: pl.DataFrame, path: Path) -> None:
