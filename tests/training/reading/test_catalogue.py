@@ -18,6 +18,11 @@ def test_every_field_with_decimal_commas(items):
     assert items(content) == [Item("007", "Café", ("Food", "Drink"), 38.71, -9.14, "Europe/Lisbon", False), Item("NA")]
 
 
+@pytest.mark.parametrize("footer", ["Total,", "(2 rows)", "```"])
+def test_a_footer_is_not_an_item(items, footer):
+    assert items(f"id,title\nTotal,Yoghurt\nb,Ball\n{footer}\n\n") == [Item("Total", "Yoghurt"), Item("b", "Ball")]
+
+
 def test_a_headerless_latin_1_file(items):
     content = "1|Cité, La (1995)|01-Jan-1995|0\n2|Up, Down, Out (1996)|01-Jan-1996|1\n".encode("latin-1")
     found = items(content, items_columns=("item_id", "title"), encoding="latin-1")

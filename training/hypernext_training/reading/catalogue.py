@@ -16,6 +16,7 @@ from hypernext_training.reading.table import Table
 NO_VALUE: Final = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")
 YES: Final = ("true", "t", "yes", "y", "in stock", "in_stock", "instock", "available")
 NO: Final = ("false", "f", "no", "n", "out of stock", "out_of_stock", "outofstock", "unavailable", "sold out")
+LONGEST_TITLE: Final = 1000
 DEGREES: Final = {"latitude": 90, "longitude": 180}
 
 Details = dict[str, dict[str, Any]]
@@ -59,7 +60,7 @@ def _tidy(name: str) -> pl.Expr:
 def _titles(table: Table) -> Details:
     if "title" not in table.rows:
         return {}
-    titles = _commonest(table.rows, _tidy("title"))
+    titles = _commonest(table.rows, _tidy("title").str.head(LONGEST_TITLE))
     return {item_id: {"title": title} for item_id, title in titles.iter_rows()}
 
 

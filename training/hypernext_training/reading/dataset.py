@@ -16,7 +16,7 @@ from hypernext_training.reading.columns import ITEM, USER, Layout
 from hypernext_training.reading.formats import open_table
 from hypernext_training.reading.options import ReadOptions
 from hypernext_training.reading.summary import Summary
-from hypernext_training.reading.table import Table, quoted
+from hypernext_training.reading.table import LINE, Table, quoted
 from hypernext_training.reading.times import read_times
 
 DEFAULTS: Final = ReadOptions()
@@ -24,6 +24,8 @@ EARLIEST: Final = -62_135_596_800 * SECOND
 """The start of the year 1."""
 NEGATIVE: Final = r"^[-\u2212(].*[1-9]|[1-9].*-$"
 """As -2, or as accountants write it: (2) and 2-."""
+FOOTER: Final = r"(?i)^((grand )?totals?:?|\(?\d+ rows?( affected)?\)?|```)$"
+"""Every other row of an item file is an item, as it needs nothing but an id."""
 
 
 class Reading(NamedTuple):
@@ -58,6 +60,8 @@ def _open(path: Path, layout: Layout) -> Table:
 
 def _open_items(path: Path, options: ReadOptions) -> Table:
     table = _open(path, Layout.of_items(options))
+    last = pl.col(LINE) == pl.col(LINE).max()
+    table.leave_out(last & pl.col("item_id").str.contains(FOOTER), "a footer")
     clean_ids(table, ITEM)
     table.leave_out(pl.col("item_id").is_in(options.exclude_items), "named by --exclude-items")
     return table
