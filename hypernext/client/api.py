@@ -1,12 +1,15 @@
 """The client's public calls, one for each route."""
 
 import atexit
+import math
 import secrets
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import islice
+from numbers import Integral
 from typing import Any, Literal, Self, Unpack
 from urllib.parse import quote
+from uuid import UUID
 
 from hypernext.client.connection import Connection, RefusedError
 from hypernext.client.messages import Filters, Id, Item, ItemChange, PastEvent, Recommendations, Time, Visit
@@ -54,12 +57,10 @@ class Client:
 
         If this raises, the event was not queued.
         """
-        if isinstance(timestamp, datetime) and timestamp.utcoffset() is None:
-            raise ValueError("The timestamp has no time zone. Use an aware datetime, or Unix seconds.")
         event = {
             "user_id": _text("user_id", user_id),
             "item_id": _text("item_id", item_id),
-            "timestamp": datetime.now(UTC) if timestamp is None else timestamp,
+            "timestamp": datetime.now(UTC) if timestamp is None else _time(timestamp),
             "event_id": secrets.token_urlsafe(9) if event_id is None else _text("event_id", event_id),
         }
         self._outbox.add(event | {"type": _text("type", type)} if type else event)
@@ -70,8 +71,9 @@ class Client:
         return len(self._outbox)
 
     def flush(self) -> None:
-        """Return once every event tracked so far is stored."""
+        """Return once every event tracked so far is stored. If one was invalid, raise once the others are."""
         self._outbox.send()
+        self._outbox.report_refusal()
 
     def recommend(
         self,
@@ -109,18 +111,18 @@ class Client:
 
     def history(self, user_id: Id) -> list[PastEvent]:
         """Oldest first, and empty for an unknown user."""
-        self.flush()
+        self._outbox.send()
         reply = self._find(f"/v1/users/{_segment('user_id', user_id)}")
         return [PastEvent.model_validate(event) for event in reply["events"]] if reply else []
 
     def merge(self, source: Id, target: Id) -> None:
         """Join a visitor's history to an account."""
-        self.flush()
+        self._outbox.send()
         self._connection.call("POST", "/v1/users/merge", {"source": source, "target": target})
 
     def erase(self, user_id: Id) -> None:
-        # Flushed first, or a waiting event would bring the user back.
-        self.flush()
+        # Sent first, or a waiting event would bring the user back.
+        self._outbox.send()
         self._connection.call("DELETE", f"/v1/users/{_segment('user_id', user_id)}")
 
     def status(self) -> dict[str, Any]:
@@ -131,6 +133,7 @@ class Client:
         self._outbox.close()
         self._connection.close()
         atexit.unregister(self.close)
+        self._outbox.report_refusal()
 
     def _find(self, path: str, params: dict[str, Any] | None = None) -> Any:
         try:
@@ -147,12 +150,18 @@ def _given(**fields: object) -> dict[str, Any]:
 
 def _text(name: str, value: Id) -> str:
     """Checked here, where the caller can still be told, and not later in the background."""
-    if not isinstance(value, Id) or isinstance(value, bool):
-        raise TypeError(f"{name} must be text or a whole number, not {value!r}.")
+    if not isinstance(value, str | Integral | UUID) or isinstance(value, bool):
+        raise TypeError(f"{name} must be text, a whole number or a UUID, not {value!r}.")
     text = str(value)
     if not 0 < len(text) <= MAX_ID_LENGTH or text.encode(errors="replace").decode() != text:
         raise ValueError(f"{name} must be 1 to {MAX_ID_LENGTH} characters of valid Unicode.")
     return text
+
+
+def _time(value: Time) -> Time:
+    if not (value.utcoffset() is not None if isinstance(value, datetime) else math.isfinite(value)):
+        raise ValueError(f"timestamp must be a datetime with a time zone, or Unix seconds, not {value!r}.")
+    return value if isinstance(value, datetime) else float(value)
 
 
 def _segment(name: str, value: Id) -> str:

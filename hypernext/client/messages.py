@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, Required, TypedDict
+from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict
 
-Id = str | int
-"""A number means its decimal text."""
+Id = str | int | UUID
+"""A number or a UUID means its usual text."""
 Time = datetime | float
 """A datetime with a zone, or Unix seconds."""
 

@@ -21,6 +21,7 @@ class Outbox:
         self._events: deque[dict[str, Any]] = deque()
         self._added = 0
         self._timer: threading.Timer | None = None
+        self._refusal: RefusedError | None = None
         self._closed = False
         self._state = threading.Lock()
         self._sending = threading.Lock()
@@ -44,8 +45,8 @@ class Outbox:
             return any(event["user_id"] == user_id for event in self._events)
 
     def send(self, *, retry: bool = True) -> None:
-        """Send what has been added so far. If any event is invalid, raise once all the others are stored."""
-        goal, refusal = self._added, None
+        """Send what has been added so far. An invalid event is dropped, so that it holds up no other."""
+        goal = self._added
         while True:
             with self._sending:
                 with self._state:
@@ -61,7 +62,13 @@ class Outbox:
                     if not (invalid := {int(match[1]) for match in named if match}):
                         raise
                     self._remove(invalid)
-                    refusal = error
+                    self._refusal = error
+                    log.warning("The service refused an event, which is dropped: %s", error)
+
+    def report_refusal(self) -> None:
+        """Raise, once, if an event has been dropped."""
+        with self._state:
+            refusal, self._refusal = self._refusal, None
         if refusal:
             raise refusal
 
@@ -70,7 +77,7 @@ class Outbox:
         try:
             self.send(retry=False)
         except HypernextError as error:
-            log.warning("Not every event was stored, and %d wait to be sent again: %s", len(self), error)
+            log.warning("%d events wait to be sent again: %s", len(self), error)
 
     def close(self) -> None:
         """If this fails, the events stay, and go on being sent."""
