@@ -1,0 +1,124 @@
+"""What every request passes through: access, limits, the error shape and timing."""
+
+import asyncio
+from functools import lru_cache
+from time import perf_counter
+from typing import Final
+from urllib.parse import unquote
+
+import orjson
+from prometheus_client import Histogram
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hypernext_service import metrics
+from hypernext_service.service import Service
+from hypernext_service.web import hot
+from hypernext_service.web.access import Access
+from hypernext_service.web.refusals import Headers, RefusalError, as_refusal
+
+MAX_BODY_BYTES: Final = 2 << 20
+MAX_BYTES_IN_FLIGHT: Final = 16 * MAX_BODY_BYTES
+BODY_PATIENCE_SECONDS: Final = 30
+JSON_TYPE: Final = (b"content-type", b"application/json")
+TOO_LARGE: Final = "The body is over 2 MB. Send it in parts."
+OVERLOADED: Final = "The service is overloaded. Send the request again."
+
+
+class Gateway:
+    def __init__(self, service: Service, app: ASGIApp) -> None:
+        self._service = service
+        self._app = app
+        self._access = Access(service.store.options)
+        self._max_pending = service.store.options.max_pending
+        self._pending = 0
+        self._body_bytes = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, method, path = perf_counter(), scope["method"], scope["path"]
+        route = hot.ROUTES.get((method, path))
+        is_api = path.startswith("/v1/")
+        body = b""
+        self._pending += 1
+        try:
+            if is_api:
+                headers = dict(scope["headers"])
+                self._access.check(headers)
+                if self._pending > self._max_pending:
+                    raise RefusalError(503, OVERLOADED)
+                if method in ("POST", "PUT"):
+                    body = await self._read_body(headers, receive)
+                if scope["query_string"] and not (route and method == "GET"):
+                    name = unquote(scope["query_string"][:64].partition(b"=")[0].decode("latin-1"))
+                    raise RefusalError(422, "This route takes no query parameters", name)
+            if route:
+                content = await route(self._service, scope["query_string"] if method == "GET" else body)
+                status = await _send_json(send, 200, orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), [])
+            else:
+                status = await self._pass_on(scope, receive, send, body)
+        except Exception as error:
+            refusal = as_refusal(error)
+            status = await _send_json(send, refusal.status, refusal.body(), refusal.headers)
+        finally:
+            self._pending -= 1
+            self._body_bytes -= len(body)
+        if is_api:
+            # Only templates become labels: a path may hold a user's id, and paths are without number.
+            template = path if route else getattr(scope.get("route"), "path_format", None)
+            _timer(f"{method} {template}" if template else "other", status).observe(perf_counter() - started)
+
+    async def _read_body(self, headers: dict[bytes, bytes], receive: Receive) -> bytes:
+        if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
+            raise RefusalError(413, TOO_LARGE)
+        # A page cannot send this type to another origin without the browser asking first.
+        if headers.get(b"content-type", b"").partition(b";")[0].strip().lower() != JSON_TYPE[1]:
+            raise RefusalError(422, "Send JSON, with the header `Content-Type: application/json`.")
+        body = bytearray()
+        try:
+            async with asyncio.timeout(BODY_PATIENCE_SECONDS):
+                while True:
+                    message = await receive()
+                    part = message.get("body", b"")
+                    body += part
+                    self._body_bytes += len(part)
+                    if len(body) > MAX_BODY_BYTES:
+                        raise RefusalError(413, TOO_LARGE)
+                    if self._body_bytes > MAX_BYTES_IN_FLIGHT:
+                        raise RefusalError(503, OVERLOADED)
+                    if not message.get("more_body"):
+                        break
+        except TimeoutError:
+            raise RefusalError(408, "The body did not arrive in time.") from None
+        finally:
+            self._body_bytes -= len(body)
+        whole = bytes(body).removeprefix(b"\xef\xbb\xbf")  # Windows tools put a byte-order mark before JSON.
+        self._body_bytes += len(whole)
+        return whole
+
+    async def _pass_on(self, scope: Scope, receive: Receive, send: Send, body: bytes) -> int:
+        """Let FastAPI answer. Its reply is held back until it is whole, so that a failure can still replace it."""
+        try:
+            unquote(scope["raw_path"], errors="strict")
+        except UnicodeDecodeError:
+            raise RefusalError(422, "The path is not UTF-8") from None
+        messages: list[Message] = []
+
+        async def hold(message: Message) -> None:
+            messages.append(message)
+
+        scope["state"] = {"service": self._service, "body": body}
+        await self._app(scope, receive, hold)
+        for message in messages:
+            await send(message)
+        return int(messages[0]["status"])
+
+
+async def _send_json(send: Send, status: int, body: bytes, headers: Headers) -> int:
+    headers += (JSON_TYPE, (b"content-length", b"%d" % len(body)))
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
+    return status
+
+
+@lru_cache(maxsize=1024)
+def _timer(route: str, status: int) -> Histogram:
+    return metrics.REQUEST_SECONDS.labels(route, status)
