@@ -1,0 +1,3 @@
+from hypernext.cli import main
+
+main()

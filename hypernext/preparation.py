@@ -1,0 +1,123 @@
+"""What `up` does before it serves: read the input, train unless that is done already, and load the histories."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Final
+
+from pydantic import BaseModel
+from rich.progress import Progress
+
+from hypernext.files import Reader
+from hypernext.terminal import describe_version, progress, say
+from hypernext_engine.errors import InputError
+from hypernext_engine.settings import Settings
+from hypernext_engine.versions import check_format
+from hypernext_service.disk import whole_file
+from hypernext_service.local_redis import with_redis
+from hypernext_service.options import Options
+from hypernext_service.registry import Registry
+
+if TYPE_CHECKING:
+    from hypernext_engine.frames import Dataset
+
+FORMAT: Final = 1
+DIGEST_ROWS: Final = 1 << 18
+
+
+@dataclass(frozen=True)
+class Files:
+    events: Path
+    items: Path | None
+    reader: Reader
+    kind = "your own events"
+
+    @property
+    def name(self) -> str:
+        return self.events.name.lstrip(".").partition(".")[0]
+
+    def read(self) -> "Dataset":
+        return self.reader.read(self.events, self.items)
+
+
+@dataclass(frozen=True)
+class Sample:
+    catalogue: str
+
+    @property
+    def name(self) -> str:
+        return f"sample-{self.catalogue}"
+
+    @property
+    def kind(self) -> str:
+        return f"the {self.catalogue} sample"
+
+    def read(self) -> "Dataset":
+        from hypernext_training.samples import SAMPLES
+
+        dataset = SAMPLES[self.catalogue]()
+        say(f"Generated {self.kind}: {len(dataset.events):,} events on {len(dataset.items):,} items.")
+        return dataset
+
+
+class LastStart(BaseModel):
+    """DATA/up.json. Not read off the active version, so that a restart undoes no retraining and no rollback."""
+
+    format: int = FORMAT
+    kind: str = Files.kind
+    digest: str = ""
+
+
+def load(dataset: "Dataset", options: Options) -> None:
+    from hypernext_service.bulk import import_dataset
+
+    with Progress(console=progress, transient=True, disable=not progress.is_terminal) as bar:
+        task = bar.add_task("Loading histories", total=len(dataset.events))
+        counts = import_dataset(options, dataset, lambda done: bar.advance(task, done))
+    erased = f", {counts.erased:,} belong to erased users" if counts.erased else ""
+    say(f"Stored {counts.accepted:,} new events ({counts.duplicates:,} were there already{erased}).")
+
+
+def prepare(source: Files | Sample, settings: Settings, options: Options) -> None:
+    data, registry = options.folder, Registry(options.folder)
+    record = data / "up.json"
+    last = _last_start(record)
+    if registry.names() and last.kind != source.kind:
+        raise InputError(
+            f"{data} holds {last.kind}, which {source.kind} would be mixed into. "
+            f"Choose another folder with --data, or serve this one with: hypernext serve {data}"
+        )
+    dataset = source.read()
+    digest = _digest(dataset, settings)
+    with with_redis(options) as options:
+        if registry.names() and digest == last.digest:
+            say(f"The input and settings have not changed, so version {registry.active_name()} stays active.")
+        else:
+            from hypernext_training.trainer import train
+
+            version = train(dataset, settings, data, device=options.device, source=digest)
+            describe_version(registry.activate(version.name))
+            with whole_file(record) as draft:
+                draft.write_text(LastStart(kind=source.kind, digest=digest).model_dump_json(indent=2), "utf-8")
+        load(dataset, options)
+
+
+def _last_start(record: Path) -> LastStart:
+    try:
+        last = LastStart.model_validate_json(record.read_bytes())
+    except FileNotFoundError:
+        return LastStart()
+    except ValueError as error:
+        raise InputError(f"Cannot read {record}. Delete it, and `up` will train again.") from error
+    check_format(last.format, FORMAT, str(record))
+    return last
+
+
+def _digest(dataset: "Dataset", settings: Settings) -> str:
+    """Of the content, so that a file that was only moved, compressed or saved again counts as the same."""
+    from hypernext_engine.frames import log_records
+
+    digest = hashlib.sha256(f"{settings.model_dump_json(exclude_defaults=True)}{sorted(dataset.items)}".encode())
+    for events in dataset.events.iter_slices(DIGEST_ROWS):
+        digest.update(b"".join(log_records(events).to_list()))
+    return digest.hexdigest()

@@ -1,0 +1,22 @@
+"""Heavy work in a child process, so that torch and the data's memory do not stay in one that lives on."""
+
+import multiprocessing
+from collections.abc import Callable
+
+from hypernext.terminal import complain, mistakes_explained
+
+
+def run_apart(work: Callable[[], None]) -> int:
+    """The child reports its own errors, and this returns its exit code. Call it before starting any thread."""
+    child = multiprocessing.get_context("fork").Process(target=mistakes_explained()(work))
+    child.start()
+    try:
+        child.join()
+    finally:
+        child.terminate()
+        child.join()
+    code = child.exitcode or 0
+    if code < 0:
+        complain(f"Training was ended by signal {-code}. The machine may have run out of memory.")
+        return 1
+    return code

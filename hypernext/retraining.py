@@ -1,0 +1,110 @@
+"""Retraining from the store. A new version is kept only if it is no worse on events that neither version has met."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Final
+
+import polars as pl
+
+from hypernext_engine.frames import Dataset, log_records
+from hypernext_engine.recommender import Recommender
+from hypernext_engine.settings import Device
+from hypernext_engine.versions import MANIFEST, ModelVersion, new_version_path, whole_folder
+from hypernext_service.bulk import stored_dataset
+from hypernext_service.options import Options
+from hypernext_service.registry import Registry
+from hypernext_service.replica import current_recommender
+from hypernext_training.metrics import summarise
+from hypernext_training.replay import replay
+from hypernext_training.trainer import train
+
+MIN_SCORED: Final = 50
+MAX_HELD_OUT: Final = 20_000
+FOLD_ROWS: Final = 1 << 16
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reason: str
+    activated: ModelVersion | None = None
+
+
+def retrain(options: Options, device: Device, *, force: bool = False) -> Verdict:
+    registry = Registry(options.folder)
+    active = registry.active()
+    dataset, offsets = _stored(options)
+    if force:
+        version = train(dataset, active.manifest.settings, options.folder, device=device, log_offsets=offsets)
+        return Verdict(f"Trained on all {len(dataset.events):,} events, unchecked.", registry.activate(version.name))
+
+    past, held_out = split(dataset.events, active.manifest.trained_until)
+    incumbent = _replayed(active, dataset, past, held_out) if len(held_out) >= MIN_SCORED else None
+    if incumbent is None or incumbent.scored < MIN_SCORED:
+        return Verdict(
+            f"Too few events have come since {active.name} was trained to compare another version with it. "
+            "Wait for more, or skip the comparison with --force."
+        )
+    # The candidate stays out of versions/ until it has won, so that nothing can serve it before then.
+    with TemporaryDirectory(prefix=".retraining-", dir=options.folder) as scratch:
+        candidate = train(Dataset(past, dataset.items), active.manifest.settings, Path(scratch), device=device)
+        challenger = _replayed(candidate, dataset, past, held_out)
+        reason = (
+            f"NDCG@10 on the latest {challenger.scored:,} events: "
+            f"{challenger.ndcg:.4f} retrained, {incumbent.ndcg:.4f} for {active.name}."
+        )
+        if challenger.ndcg < incumbent.ndcg:
+            return Verdict(reason)
+        version = _publish(challenger.recommender, options.folder, held_out["timestamp"][-1], offsets)
+    return Verdict(reason, registry.activate(version.name))
+
+
+def split(events: pl.DataFrame, trained_until: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Hold out the latest events, but at most half of the new ones: the candidate needs something new to learn."""
+    new = int((events["timestamp"] > trained_until).sum())
+    count = min(new // 2, len(events) // 10, MAX_HELD_OUT)
+    if not count:
+        return events, events.clear()
+    # Events that share a time stay together, or the candidate would be fitted to part of a basket it is scored on.
+    is_past = pl.col("timestamp") < events["timestamp"][-count]
+    return events.filter(is_past), events.filter(~is_past)
+
+
+def _stored(options: Options) -> tuple[Dataset, list[int]]:
+    """The store's events, with the catalogue as served: it also has the items that only the version describes."""
+    dataset, offsets = stored_dataset(options)
+    return Dataset(dataset.events, current_recommender(options).items()), offsets
+
+
+@dataclass(frozen=True)
+class _Replayed:
+    recommender: Recommender
+    scored: int
+    ndcg: float
+
+
+def _replayed(version: ModelVersion, dataset: Dataset, past: pl.DataFrame, held_out: pl.DataFrame) -> _Replayed:
+    """Score a version as it would have served the held-out events: its graph first catches up with the past."""
+    recommender = Recommender.load(version)
+    recommender.put_items(dataset.items)
+    for events in past.filter(pl.col("timestamp") > version.manifest.trained_until).iter_slices(FOLD_ROWS):
+        for job in recommender.fold(b"".join(log_records(events).to_list())):
+            job()
+    scored = replay(recommender, past, held_out)
+    return _Replayed(recommender, len(scored), summarise(scored, "rank")["ndcg@10"].value if len(scored) else 0.0)
+
+
+def _publish(recommender: Recommender, data: Path, latest: int, offsets: list[int]) -> ModelVersion:
+    """The weights that won, with the graph after the replay, which has counted every event up to `offsets`."""
+    candidate, target = recommender.version, new_version_path(data)
+    with whole_folder(target) as draft:
+        left_out = shutil.ignore_patterns(MANIFEST, candidate.first_snapshot.name)
+        shutil.copytree(candidate.path, draft, ignore=left_out, dirs_exist_ok=True)
+        snapshot = draft / candidate.first_snapshot.name
+        snapshot.mkdir()
+        recommender.save(snapshot)
+        ModelVersion.seal(
+            draft, candidate.manifest.model_copy(update={"trained_until": latest, "log_offsets": offsets})
+        )
+    return ModelVersion.open(target)
