@@ -11,9 +11,7 @@ from hypernext.cli import exporting, lifecycle, serving, training
 from hypernext.cli.groups import with_groups
 from hypernext.terminal import mistakes_explained, results, say
 
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
     serving.up,
     training.train,

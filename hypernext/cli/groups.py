@@ -33,9 +33,10 @@ def declare(function: Callable[..., Any], parameters: Iterable[Parameter]) -> Ca
 
 
 def _options(function: Callable[..., Any]) -> dict[str, Parameter]:
-    options: dict[str, Parameter] = {}
-    for name, parameter in signature(function).parameters.items():
-        options |= _options(group.build) if (group := _group(parameter)) else {name: parameter}
+    parameters = signature(function).parameters
+    options = {name: parameter for name, parameter in parameters.items() if not _group(parameter)}
+    for group in filter(None, map(_group, parameters.values())):
+        options |= _options(group.build)
     return options
 
 

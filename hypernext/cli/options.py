@@ -23,16 +23,12 @@ DataFolder = Annotated[
 TrainingDevice = Annotated[Device, Option(help="Where the model runs; auto takes a GPU if there is one.")]
 
 
-def _reading(metavar: str, purpose: str) -> Any:
-    return Option(metavar=metavar, help=purpose, rich_help_panel="Reading files")
+def _option(metavar: str, purpose: str) -> Any:
+    return Option(metavar=metavar, help=purpose)
 
 
 def _column(content: str) -> Any:
-    return _reading("COLUMN", f"The column of {content}, by name or position.")
-
-
-def _training(purpose: str, **details: Any) -> Any:
-    return Option(help=purpose, rich_help_panel="Training", **details)
+    return _option("COLUMN", f"The column of {content}.")
 
 
 def _listed(values: list[str] | None) -> tuple[str, ...]:
@@ -42,12 +38,12 @@ def _listed(values: list[str] | None) -> tuple[str, ...]:
 
 Timezone = Annotated[
     str | None,
-    _reading("ZONE", "The zone of times, and of places, that name none, such as Europe/Paris. Default: UTC."),
+    _option("ZONE", "The zone of times, and of places, that name none, such as Europe/Paris. Default: UTC."),
 ]
 
 
 def _reader(
-    user_column: Annotated[str | None, _column("user ids")] = None,
+    user_column: Annotated[str | None, _column("user ids, by name or position")] = None,
     item_column: Annotated[str | None, _column("item ids")] = None,
     time_column: Annotated[str | None, _column("times")] = None,
     type_column: Annotated[str | None, _column("event types")] = None,
@@ -57,32 +53,34 @@ def _reader(
     category_column: Annotated[str | None, _column("categories")] = None,
     latitude_column: Annotated[str | None, _column("latitudes")] = None,
     longitude_column: Annotated[str | None, _column("longitudes")] = None,
-    columns: Annotated[list[str] | None, _reading("A,B,C", "Name the columns of an event file with no header.")] = None,
-    items_columns: Annotated[list[str] | None, _reading("A,B,C", "The same for the item file.")] = None,
-    delimiter: Annotated[str | None, _reading("TEXT", "What separates the cells, if it is an unusual mark.")] = None,
-    encoding: Annotated[str, _reading("NAME", "The encoding of text files, such as latin-1.")] = "utf-8",
-    sheet: Annotated[str | None, _reading("NAME", "The sheet of an xlsx file.")] = None,
+    columns: Annotated[list[str] | None, _option("A,B,C", "Name the columns of an event file with no header.")] = None,
+    items_columns: Annotated[list[str] | None, _option("A,B,C", "The same for the item file.")] = None,
+    delimiter: Annotated[str | None, _option("TEXT", "What separates the cells, if it is an unusual mark.")] = None,
+    encoding: Annotated[str, _option("NAME", "The encoding of text files, such as latin-1.")] = "utf-8",
+    sheet: Annotated[str | None, _option("NAME", "The sheet of an xlsx file.")] = None,
     timezone: Timezone = None,
-    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _reading("dmy|mdy|ymd", "For 01/02/03.")] = None,
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _option("dmy|mdy|ymd", "For 01/02/03.")] = None,
     time_format: Annotated[
-        str | None, _reading("FORMAT", "A strftime pattern, or seconds, milliseconds or excel.")
+        str | None, _option("FORMAT", "A strftime pattern, or seconds, milliseconds or excel.")
     ] = None,
-    exclude_items: Annotated[list[str] | None, _reading("A,B,C", "Item ids to leave out, such as postage.")] = None,
+    exclude_items: Annotated[list[str] | None, _option("A,B,C", "Item ids to leave out, such as postage.")] = None,
 ) -> Reader:
     given = {name: value for name, value in locals().items() if value is not None}
     return Reader({name: _listed(value) if isinstance(value, list) else value for name, value in given.items()})
 
 
 def _settings(
-    config: Annotated[Path | None, _training("Settings in TOML, which options override.", metavar="FILE")] = None,
-    blend: Annotated[bool | None, _training("Rank with live evidence (the default), or by the encoder alone.")] = None,
-    seed: Annotated[int | None, _training("Seeds the weights and the sampling. Default: 0.")] = None,
-    loss: Annotated[Literal["softmax", "bpr", "bce"] | None, _training("Default: softmax.")] = None,
-    window_days: Annotated[float | None, _training("The length of a window. Default: chosen from the data.")] = None,
-    max_epochs: Annotated[int | None, _training("Stop here even if validation still improves.")] = None,
-    target_types: Annotated[list[str] | None, _training("Event types to predict and score.", metavar="A,B")] = None,
-    unseen_types: Annotated[list[str] | None, _training("Types that never count as seen.", metavar="A,B")] = None,
-    hiding_types: Annotated[list[str] | None, _training("Types that mean never show again.", metavar="A,B")] = None,
+    config: Annotated[Path | None, _option("FILE", "Settings in TOML, which options override.")] = None,
+    blend: Annotated[
+        bool | None, Option(help="Rank with live evidence (the default), or by the encoder alone.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="Seeds the weights and the sampling. Default: 0.")] = None,
+    loss: Annotated[Literal["softmax", "bpr", "bce"] | None, Option(help="Default: softmax.")] = None,
+    window_days: Annotated[float | None, Option(help="The length of a window. Default: chosen from the data.")] = None,
+    max_epochs: Annotated[int | None, Option(help="Stop here even if validation still improves.")] = None,
+    target_types: Annotated[list[str] | None, _option("A,B", "Event types to predict and score.")] = None,
+    unseen_types: Annotated[list[str] | None, _option("A,B", "Types that never count as seen.")] = None,
+    hiding_types: Annotated[list[str] | None, _option("A,B", "Types that mean never show again.")] = None,
     timezone: Timezone = None,
 ) -> Settings:
     given = {name: _listed(value) if isinstance(value, list) else value for name, value in locals().items()}
@@ -94,31 +92,25 @@ SettingsButEncoder = Annotated[Settings, Group(_settings)]
 
 def _settings_with_encoder(
     settings: SettingsButEncoder,
-    encoder: Annotated[EncoderName | None, _training("Default: the best for the kind of catalogue.")] = None,
+    encoder: Annotated[EncoderName | None, Option(help="Default: the best for the kind of catalogue.")] = None,
 ) -> Settings:
     return settings.model_copy(update={"encoder": encoder or settings.encoder})
 
 
-def _service_options(panel: str, *names: str) -> Group:
-    """Options made from the service's own fields. The service reads the environment and checks the values."""
+def _service_options(*names: str) -> Group:
+    """Options made from the service's own fields. They stay text: the service checks them, with the environment's."""
 
     def parameter(name: str) -> Parameter:
         field = Options.model_fields[name]
-        kind = field.annotation if field.annotation in (bool, int, Device) else str
-        default = "" if field.default in (None, False, "") else f" Default: {field.default}."
-        option = Option(help=f"{field.description}{default}", rich_help_panel=panel)
-        return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
+        purpose = f"{field.description} Default: {field.default}." if field.default else str(field.description)
+        is_switch = field.annotation is bool
+        annotation = Annotated[bool | None if is_switch else str | None, _option("VALUE", purpose)]
+        return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
     return Group(declare(lambda **given: given, map(parameter, names)))
 
 
 Reading = Annotated[Reader, Group(_reader)]
 Training = Annotated[Settings, Group(_settings_with_encoder)]
-Storing = Annotated[dict[str, Any], _service_options("Redis", "redis", "redis_prefix", "max_history")]
-Serving = Annotated[
-    dict[str, Any],
-    _service_options(
-        "Serving (each is also an environment variable, such as HYPERNEXT_PORT)",
-        *(name for name in Options.model_fields if name != "data"),
-    ),
-]
+Storing = Annotated[dict[str, Any], _service_options("redis", "redis_prefix", "max_history")]
+Serving = Annotated[dict[str, Any], _service_options(*(name for name in Options.model_fields if name != "data"))]

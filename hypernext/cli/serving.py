@@ -21,7 +21,7 @@ def up(
     settings: Training,
     serving: Serving,
     reader: Reading,
-    events: Annotated[Path | None, Argument(metavar="[EVENTS]", help="Your events. Default: a sample.")] = None,
+    events: Annotated[Path | None, Argument(metavar="EVENTS", help="Your events. Default: a sample.")] = None,
     items: ItemsFile = None,
     sample: Annotated[Literal["shop", "city"] | None, Option(help="Which sample to generate. Default: shop.")] = None,
     data: Annotated[
@@ -65,7 +65,10 @@ def import_(
 
 
 def serve(data: DataFolder, serving: Serving) -> None:
-    """Serve the active model version of a data folder."""
+    """Serve the active model version of a data folder.
+
+    Each option is also an environment variable: HYPERNEXT_PORT for --port, and so on.
+    """
     _serve(Options.load(data=data, **serving))
 
 
