@@ -8,6 +8,8 @@ import pytest
 
 SAMPLE_EVENTS = 6000
 
+collect_ignore = ["release"]  # Run by name alone: see its conftest.py.
+
 
 @pytest.fixture(scope="session")
 def quick_settings():

@@ -43,7 +43,7 @@ Timezone = Annotated[
 
 
 def _reader(
-    user_column: Annotated[str | None, _column("user ids, by name or position")] = None,
+    user_column: Annotated[str | None, _column("user ids, if its name is not a usual one")] = None,
     item_column: Annotated[str | None, _column("item ids")] = None,
     time_column: Annotated[str | None, _column("times")] = None,
     type_column: Annotated[str | None, _column("event types")] = None,
