@@ -6,8 +6,15 @@ import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 import httpx
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
 
 
 def free_port():
