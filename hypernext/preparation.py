@@ -53,9 +53,9 @@ class Sample:
         return f"the {self.catalogue} sample"
 
     def read(self) -> "Dataset":
-        from hypernext_training.samples import SAMPLES
+        from hypernext_training.samples import DEFAULT_EVENTS, SAMPLES
 
-        dataset = SAMPLES[self.catalogue]()
+        dataset = SAMPLES[self.catalogue](DEFAULT_EVENTS)
         say(f"Generated {self.kind}: {len(dataset.events):,} events on {len(dataset.items):,} items.")
         return dataset
 
@@ -68,17 +68,19 @@ class LastStart(BaseModel):
     digest: str = ""
 
 
-def load(dataset: "Dataset", options: Options) -> None:
+def load(dataset: "Dataset", options: Options, digest: str = "") -> None:
     from hypernext_service.bulk import import_dataset
 
     with Progress(console=progress, transient=True, disable=not progress.is_terminal) as bar:
         task = bar.add_task("Loading histories", total=len(dataset.events))
-        counts = import_dataset(options, dataset, lambda done: bar.advance(task, done))
+        counts = import_dataset(options, dataset, lambda done: bar.advance(task, done), source=digest)
     erased = f", {counts.erased:,} belong to erased users" if counts.erased else ""
     say(f"Stored {counts.accepted:,} new events ({counts.duplicates:,} were there already{erased}).")
 
 
 def prepare(source: Files | Sample, settings: Settings, options: Options) -> None:
+    from hypernext_service.bulk import was_imported
+
     data, registry = options.folder, Registry(options.folder)
     record = data / "up.json"
     last = _last_start(record)
@@ -90,6 +92,7 @@ def prepare(source: Files | Sample, settings: Settings, options: Options) -> Non
     dataset = source.read()
     digest = _digest(dataset, settings)
     with with_redis(options) as options:
+        loaded = was_imported(options, digest)  # Asked first, so that a wrong Redis URL wastes no training.
         if registry.names() and digest == last.digest:
             say(f"The input and settings have not changed, so version {registry.active_name()} stays active.")
         else:
@@ -99,7 +102,8 @@ def prepare(source: Files | Sample, settings: Settings, options: Options) -> Non
             describe_version(registry.activate(version.name))
             with whole_file(record) as draft:
                 draft.write_text(LastStart(kind=source.kind, digest=digest).model_dump_json(indent=2), "utf-8")
-        load(dataset, options)
+        if not loaded:
+            load(dataset, options, digest)
 
 
 def _last_start(record: Path) -> LastStart:

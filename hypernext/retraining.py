@@ -15,7 +15,6 @@ from hypernext_engine.versions import MANIFEST, ModelVersion, new_version_path, 
 from hypernext_service.bulk import stored_dataset
 from hypernext_service.options import Options
 from hypernext_service.registry import Registry
-from hypernext_service.replica import current_recommender
 from hypernext_training.metrics import summarise
 from hypernext_training.replay import replay
 from hypernext_training.trainer import train
@@ -34,7 +33,7 @@ class Verdict:
 def retrain(options: Options, device: Device, *, force: bool = False) -> Verdict:
     registry = Registry(options.folder)
     active = registry.active()
-    dataset, offsets = _stored(options)
+    dataset, offsets = stored_dataset(options, known=Recommender.load(active).items())
     if force:
         version = train(dataset, active.manifest.settings, options.folder, device=device, log_offsets=offsets)
         return Verdict(f"Trained on all {len(dataset.events):,} events, unchecked.", registry.activate(version.name))
@@ -69,12 +68,6 @@ def split(events: pl.DataFrame, trained_until: int) -> tuple[pl.DataFrame, pl.Da
     # Events that share a time stay together, or the candidate would be fitted to part of a basket it is scored on.
     is_past = pl.col("timestamp") < events["timestamp"][-count]
     return events.filter(is_past), events.filter(~is_past)
-
-
-def _stored(options: Options) -> tuple[Dataset, list[int]]:
-    """The store's events, with the catalogue as served: it also has the items that only the version describes."""
-    dataset, offsets = stored_dataset(options)
-    return Dataset(dataset.events, current_recommender(options).items()), offsets
 
 
 @dataclass(frozen=True)

@@ -31,9 +31,14 @@ def _column(content: str) -> Any:
     return _option("COLUMN", f"The column of {content}.")
 
 
-def _listed(values: list[str] | None) -> tuple[str, ...]:
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in values.items() if value is not None}
+    return given | {name: _listed(value) for name, value in given.items() if isinstance(value, list)}
+
+
+def _listed(values: list[str]) -> tuple[str, ...]:
     """Lists come as repeated options or between commas, where a value with a comma of its own is quoted as in CSV."""
-    return tuple(value for row in csv.reader(values or (), skipinitialspace=True) for value in row)
+    return tuple(value for row in csv.reader(values, skipinitialspace=True) for value in row)
 
 
 Timezone = Annotated[
@@ -65,8 +70,7 @@ def _reader(
     ] = None,
     exclude_items: Annotated[list[str] | None, _option("A,B,C", "Item ids to leave out, such as postage.")] = None,
 ) -> Reader:
-    given = {name: value for name, value in locals().items() if value is not None}
-    return Reader({name: _listed(value) if isinstance(value, list) else value for name, value in given.items()})
+    return Reader(_given(locals()))
 
 
 def _settings(
@@ -83,8 +87,7 @@ def _settings(
     hiding_types: Annotated[list[str] | None, _option("A,B", "Types that mean never show again.")] = None,
     timezone: Timezone = None,
 ) -> Settings:
-    given = {name: _listed(value) if isinstance(value, list) else value for name, value in locals().items()}
-    return Settings.load(**given)
+    return Settings.load(**_given(locals()))
 
 
 SettingsButEncoder = Annotated[Settings, Group(_settings)]
@@ -103,8 +106,8 @@ def _service_options(*names: str) -> Group:
     def parameter(name: str) -> Parameter:
         field = Options.model_fields[name]
         purpose = f"{field.description} Default: {field.default}." if field.default else str(field.description)
-        is_switch = field.annotation is bool
-        annotation = Annotated[bool | None if is_switch else str | None, _option("VALUE", purpose)]
+        option = _option("VALUE", purpose)
+        annotation = Annotated[bool | None, option] if field.annotation is bool else Annotated[str | None, option]
         return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
     return Group(declare(lambda **given: given, map(parameter, names)))

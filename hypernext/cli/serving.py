@@ -13,6 +13,7 @@ from hypernext.preparation import Files, Sample, load, prepare
 from hypernext.processes import run_apart
 from hypernext.terminal import results, say
 from hypernext_engine.errors import InputError
+from hypernext_service.listening import bind
 from hypernext_service.local_redis import with_redis
 from hypernext_service.options import Options
 
@@ -42,6 +43,7 @@ def up(
     options = Options.load(data=data or Path("data", source.name), **serving)
     if stay:
         options.check_exposure()
+        bind(options).close()  # A taken port is better found before training than after.
     if failure := run_apart(partial(prepare, source, settings, options)):
         raise Exit(failure)
     if stay:
