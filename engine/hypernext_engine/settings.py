@@ -17,6 +17,43 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+class EncoderSection(Section):
+    width: int = Field(64, ge=8, le=512, multiple_of=8)
+    dropout: float = Field(0.2, ge=0, lt=1)
+    cold_share: float = Field(0.1, ge=0, lt=1)
+    """The share of items that each training step treats as unknown to training."""
+    learning_rate: float = Field(0.003, gt=0, le=1)
+    weight_decay: float = Field(0.1, ge=0, le=10)
+
+
+class HyperRecSection(EncoderSection):
+    length: int = Field(32, ge=2, le=256)
+    blocks: int = Field(2, ge=1, le=8)
+    convolutions: int = Field(2, ge=1, le=8)
+    hypergraph: bool = True
+    gate: bool = True
+    intent: bool = True
+
+
+class TGSRecSection(EncoderSection):
+    layers: Literal[1, 2] = 2
+    neighbours: int = Field(20, ge=1, le=256)
+    time_encoding: bool = True
+    pooling: Literal["attention", "mean"] = "attention"
+
+
+class STHGCNSection(EncoderSection):
+    width: int = Field(96, ge=8, le=512, multiple_of=8)
+    composition: Literal["add", "subtract", "multiply", "correlate"] = "add"
+    distance_encoder: Literal["cosine", "linear", "interpolated"] = "cosine"
+    residual_weight: float = Field(0.5, ge=0, le=1)
+    own_links: int = Field(24, ge=1, le=256)
+    other_links: int = Field(8, ge=1, le=64)
+    jaccard: float = Field(0.01, ge=0, le=1)
+    links: bool = True
+    time_and_distance: bool = True
+
+
 class Settings(Section):
     encoder: EncoderName | None = None
     """By default, the one that measures best for the kind of catalogue."""
@@ -34,6 +71,9 @@ class Settings(Section):
     """Types that never count as seen."""
     hiding_types: tuple[str, ...] = ()
     """Types that mean "never show this again"."""
+    hyperrec: HyperRecSection = HyperRecSection()
+    tgsrec: TGSRecSection = TGSRecSection()
+    sthgcn: STHGCNSection = STHGCNSection()
 
     @field_validator("timezone")
     @classmethod

@@ -1,6 +1,6 @@
 """Model versions: folders that are written whole or not at all, and never changed.
 
-    DATA/versions/NAME/     manifest.json, the ONNX graphs, the trained tables, and the first snapshot in start/
+DATA/versions/NAME/     manifest.json, the ONNX graphs, the trained tables, and the first snapshot in start/
 """
 
 import hashlib

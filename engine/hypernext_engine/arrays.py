@@ -1,0 +1,26 @@
+"""Small tools for the arrays that hold state."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from hypernext_engine.compiled import Array
+
+
+def grown(array: Array, rows: int) -> Array:
+    """The array itself if it has so many rows, or else a copy that is padded with zeros and has some to spare."""
+    if rows <= len(array):
+        return array
+    larger = np.zeros((rows + rows // 8 + 64, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+def save_arrays(folder: Path, section: str, arrays: Mapping[str, Array]) -> None:
+    for name, array in arrays.items():
+        np.save(folder / f"{section}.{name}.npy", array, allow_pickle=False)
+
+
+def load_arrays(folder: Path, section: str) -> dict[str, Array]:
+    return {path.name.split(".")[1]: np.load(path) for path in folder.glob(f"{section}.*.npy")}

@@ -1,0 +1,48 @@
+"""The two decorators behind every compiled loop.
+
+Compiled code never allocates: callers hand it arrays to fill. That lets Numba drop its reference counting, which
+otherwise costs more than the loops themselves when state travels as tuples of arrays.
+"""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, Final, TypeAlias, TypeVar, cast
+
+import numba
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+"""One element of a structured array. In compiled code its fields are attributes, and writes reach the array."""
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS: Final = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+_CACHE: Final = Path(os.environ.get("NUMBA_CACHE_DIR") or Path("~/.cache/hypernext").expanduser())
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls, and keep the machine code on disk."""
+    # Numba only watches the function's own file, and would miss a change in a helper that another file holds.
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE / _source_digest(function.__module__))
+    try:
+        return cast(_Function, numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = previous
+
+
+def helper(function: _Function) -> _Function:
+    """Compile a function that only other compiled functions call. It has no entry point for Python."""
+    compile_inline = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return cast(_Function, compile_inline(function))
+
+
+@cache
+def _source_digest(module: str) -> str:
+    source = Path(sys.modules[module].__file__ or "").read_text("utf-8")
+    imported = re.findall(r"^from (hypernext_\S+) import", source, re.MULTILINE)
+    return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()[:16]

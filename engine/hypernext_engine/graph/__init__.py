@@ -1,0 +1,1 @@
+"""The live hypergraph: a bounded, deterministic fold over the event log."""

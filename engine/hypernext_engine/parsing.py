@@ -1,0 +1,98 @@
+"""Packed events (see `events`) read straight into arrays."""
+
+from collections.abc import Sequence
+from typing import Final, NamedTuple, Self
+
+import numpy as np
+
+from hypernext_engine.catalogue import Shelf
+from hypernext_engine.compiled import Array, helper, kernel
+from hypernext_engine.event_types import find_type, is_strong
+from hypernext_engine.events import RECORD_END, TIME_BYTES, TIME_ORIGIN
+from hypernext_engine.hashing import read_key
+from hypernext_engine.vocabulary import UNKNOWN, find_row
+from hypernext_engine.zones import minute_of_week
+
+ENTRY: Final = np.dtype([("user", "i8"), ("type", "i8"), ("time", "i8"), ("item", "i8"), ("id_at", "i8")])
+"""An event of the log. The user and the type are keys, and `id_at` is where the item's id starts in the bytes."""
+STEP: Final = np.dtype([("time", "i8"), ("item", "i4"), ("minute", "i2"), ("type", "i1"), ("strong", "?")])
+"""An event of a history. `minute` is the local minute of the week, and `type` a place in the table of types."""
+_SHORTEST_RECORD: Final = TIME_BYTES + 4
+
+
+class Histories(NamedTuple):
+    """Query q's history is steps[starts[q]:stops[q]], oldest first. Queries with the same start are one user's."""
+
+    steps: Array
+    starts: Array
+    stops: Array
+    at: Array
+    users: Array
+    """Keys."""
+
+    def strong(self) -> Self:
+        """Without the events that no encoder was trained on."""
+        keep = self.steps["strong"]
+        if keep.all():
+            return self
+        before = np.concatenate([[0], np.cumsum(keep)])
+        return self._replace(steps=self.steps[keep], starts=before[self.starts], stops=before[self.stops])
+
+    def select(self, queries: Array) -> Self:
+        return type(self)(self.steps, self.starts[queries], self.stops[queries], self.at[queries], self.users[queries])
+
+
+def parse_log(packed: bytes, shelf: Shelf) -> Array:
+    """Items that the catalogue lacks are `UNKNOWN`."""
+    entries = np.empty(packed.count(RECORD_END), ENTRY)
+    _parse_log(np.frombuffer(packed, np.uint8), shelf, entries)
+    return entries
+
+
+def parse_histories(packed: Sequence[bytes], at: Array, users: Array, shelf: Shelf, types: Array) -> Histories:
+    """Events whose items the catalogue lacks are left out."""
+    joined = b"".join(packed)
+    steps, bounds = np.empty(len(joined) // _SHORTEST_RECORD, STEP), np.zeros(len(packed) + 1, np.int64)
+    _parse_histories(np.frombuffer(joined, np.uint8), np.array([*map(len, packed)]), shelf, types, steps, bounds)
+    return Histories(steps[: bounds[-1]], bounds[:-1], bounds[1:], at, users)
+
+
+@helper
+def _read_record(packed: Array, position: int, shelf: Shelf) -> tuple[int, int, int, int]:
+    """The item's row, the type's key, the time, and the position of the next record."""
+    item, position = read_key(packed, position)
+    kind, position = read_key(packed, position)
+    while packed[position] < 0xFD:
+        position += 1
+    time = 0
+    for digit in range(1, TIME_BYTES + 1):
+        time = time << 7 | packed[position + digit]
+    return find_row(shelf.rows, item), kind, time - TIME_ORIGIN, position + TIME_BYTES + 2
+
+
+@kernel
+def _parse_log(packed: Array, shelf: Shelf, entries: Array) -> None:
+    position = 0
+    for entry in entries:
+        entry.user, entry.id_at = read_key(packed, position)
+        entry.item, entry.type, entry.time, position = _read_record(packed, entry.id_at, shelf)
+
+
+@kernel
+def _parse_histories(packed: Array, sizes: Array, shelf: Shelf, types: Array, steps: Array, bounds: Array) -> None:
+    position, count = 0, 0
+    for history in range(len(sizes)):
+        end, any_strong = position + sizes[history], False
+        while position < end:
+            item, kind, time, position = _read_record(packed, position, shelf)
+            if item != UNKNOWN:
+                step = steps[count]
+                step.item, step.time, step.type = item, time, find_type(types, kind)
+                step.minute = minute_of_week(shelf.zones, shelf.facts[item].zone, time)
+                step.strong = is_strong(types[step.type])
+                any_strong |= step.strong
+                count += 1
+        if not any_strong:  # A visitor who has only browsed is still owed a personal answer.
+            for step in steps[bounds[history] : count]:
+                step.strong = not types[step.type].hides
+        bounds[history + 1] = count

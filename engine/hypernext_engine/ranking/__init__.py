@@ -1,0 +1,1 @@
+"""From a batch of queries to candidates, their evidence, and the best of them."""

@@ -1,0 +1,73 @@
+"""Which items a query may be answered with."""
+
+import math
+
+from hypernext_engine.catalogue import Shelf
+from hypernext_engine.compiled import Array, helper
+from hypernext_engine.event_types import is_strong
+from hypernext_engine.events import DAY
+from hypernext_engine.geography import squared_chord
+from hypernext_engine.ranking.requests import EXCLUDE_SEEN, EXCLUDE_STRONG, Requests
+from hypernext_engine.ranking.workspace import BANNED, Workspace, tally
+from hypernext_engine.vocabulary import UNKNOWN
+
+
+@helper
+def set_filters(space: Workspace, requests: Requests, query: int, steps: Array, types: Array) -> None:
+    before, ask = requests.asks[query], requests.asks[query + 1]
+    for row in requests.excluded[before.excluded_stop : ask.excluded_stop]:
+        if row != UNKNOWN:
+            tally(space, row).candidate = BANNED
+    for step in steps:
+        kind = types[step.type]
+        is_seen = ask.seen == EXCLUDE_SEEN or (ask.seen == EXCLUDE_STRONG and is_strong(kind))
+        if kind.hides or (is_seen and not kind.unseen):
+            tally(space, step.item).candidate = BANNED
+    space.progress[0].by_category = ask.categories_stop > before.categories_stop
+    for category in requests.categories[before.categories_stop : ask.categories_stop]:
+        if category > 0:
+            space.wanted_categories[category] = True
+
+
+@helper
+def clear_filters(space: Workspace, requests: Requests, query: int) -> None:
+    for category in requests.categories[
+        requests.asks[query].categories_stop : requests.asks[query + 1].categories_stop
+    ]:
+        space.wanted_categories[max(category, 0)] = False
+    for entry in space.tallies[1 : 1 + space.progress[0].tallies]:
+        space.tally_of[entry.row] = 0
+    space.progress[0].tallies = space.progress[0].candidates = 0
+
+
+@helper
+def locate(space: Workspace, requests: Requests, query: int, steps: Array, at: int, shelf: Shelf) -> bool:
+    """Settle where the user is, or last was. Returns whether that is known well enough for a radius and distances."""
+    ask, progress = requests.asks[query + 1], space.progress[0]
+    progress.placed = is_known = ask.positioned
+    point = ask.point
+    for back in range(0 if ask.positioned else min(len(steps), 32)):
+        step = steps[-1 - back]
+        if shelf.facts[step.item].placed:
+            point, progress.placed, is_known = shelf.facts[step.item].point, True, at - step.time <= DAY
+            break
+    for axis in range(3):
+        progress.point[axis] = point[axis]
+    progress.squared_radius = ask.squared_radius if is_known else math.inf
+    return bool(is_known)
+
+
+@helper
+def is_eligible(space: Workspace, shelf: Shelf, row: int) -> bool:
+    facts, progress = shelf.facts[row], space.progress[0]
+    if progress.by_category:
+        is_wanted = False
+        for place in range(shelf.categories.shape[1]):
+            is_wanted |= space.wanted_categories[shelf.categories[row, place]]
+        if not is_wanted:
+            return False
+    if progress.squared_radius < math.inf and not (
+        facts.placed and squared_chord(facts.point, progress.point) <= progress.squared_radius
+    ):
+        return False
+    return bool(not facts.hidden and space.tallies[space.tally_of[row]].candidate != BANNED)

@@ -1,0 +1,89 @@
+"""A batch of queries as arrays."""
+
+import math
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from hypernext_engine.catalogue import Catalogue
+from hypernext_engine.compiled import Array
+from hypernext_engine.events import Event, pack_history, unpack_history
+from hypernext_engine.geography import squared_chord_of, to_point
+from hypernext_engine.hashing import text_keys
+from hypernext_engine.parsing import Histories, parse_histories
+from hypernext_engine.profile import Profile
+from hypernext_engine.queries import Query
+
+INCLUDE_SEEN, EXCLUDE_STRONG, EXCLUDE_SEEN = range(3)
+"""By default an event of a plentiful new type, such as a view, does not count as having seen the item."""
+ASK: Final = np.dtype(
+    [
+        ("point", "f4", 3),
+        ("positioned", "?"),
+        ("squared_radius", "f8"),
+        ("k", "i4"),
+        ("seen", "i1"),
+        ("limited", "?"),
+        ("excluded_stop", "i4"),
+        ("candidates_stop", "i4"),
+        ("categories_stop", "i4"),
+    ],
+    align=True,
+)
+_NO_ROWS: Final = np.empty(0, np.int64)
+
+
+class Requests(NamedTuple):
+    """Query q's part of each list ends at the stop in asks[q + 1], and starts at that in asks[q]."""
+
+    asks: Array
+    excluded: Array
+    candidates: Array
+    categories: Array
+
+
+def read_queries(
+    queries: Sequence[Query], catalogue: Catalogue, types: Array, profile: Profile
+) -> tuple[Requests, Histories]:
+    excluded: list[str] = []
+    candidates: list[str] = []
+    categories: list[str] = []
+    seen = {"include": INCLUDE_SEEN, "exclude": EXCLUDE_SEEN, None: INCLUDE_SEEN if profile.repeats else EXCLUDE_STRONG}
+    asks = [((0.0, 0.0, 0.0), False, 0.0, 0, 0, False, 0, 0, 0)]
+    for query in queries:
+        excluded += *query.exclude, *query.basket
+        candidates += query.candidates or ()
+        categories += query.categories or ()
+        position, radius = query.position, query.radius_km
+        asks.append(
+            (
+                to_point(*position) if position else (0.0, 0.0, 0.0),
+                position is not None,
+                math.inf if radius is None else squared_chord_of(radius),
+                query.k,
+                seen[query.seen],
+                query.candidates is not None,
+                len(excluded),
+                len(candidates),
+                len(categories),
+            )
+        )
+    requests = Requests(
+        np.array(asks, ASK),
+        catalogue.items.rows(excluded) if excluded else _NO_ROWS,
+        catalogue.items.rows(candidates) if candidates else _NO_ROWS,
+        catalogue.categories.rows(categories) if categories else _NO_ROWS,
+    )
+    packed = [_whole_history(query, profile) if query.history or query.basket else query.stored for query in queries]
+    at, users = np.array([query.at for query in queries], np.int64), text_keys([query.user_id for query in queries])
+    return requests, parse_histories(packed, at, users, catalogue.shelf, types)
+
+
+def _whole_history(query: Query, profile: Profile) -> bytes:
+    packed = query.stored
+    if query.history:
+        packed = pack_history(sorted([*unpack_history(packed), *query.history], key=attrgetter("timestamp")))
+    # A basket has no order, so any fixed one will do.
+    return packed + pack_history(Event(item, query.at, profile.types[0].name) for item in sorted(set(query.basket)))

@@ -1,0 +1,219 @@
+"""A batch's candidates with their features, and the cut to the best k. Training the blend reads the same slates."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hypernext_engine.catalogue import Shelf
+from hypernext_engine.compiled import Array, helper, kernel
+from hypernext_engine.event_types import TYPE_GROUPS
+from hypernext_engine.geography import distance_km
+from hypernext_engine.graph.popularity import popularity_factor
+from hypernext_engine.graph.state import DAYS, HOURS, MONTHS, SCALES, WEEKS, YEARS, Graph
+from hypernext_engine.parsing import Histories
+from hypernext_engine.ranking.candidates import (
+    FROM_NEARBY,
+    dot,
+    propose,
+    propose_encoded,
+    propose_linked,
+    propose_nearby,
+    propose_own,
+    propose_popular,
+)
+from hypernext_engine.ranking.eligibility import clear_filters, locate, set_filters
+from hypernext_engine.ranking.own_evidence import count_categories, count_repeats, describe_user, last_strong
+from hypernext_engine.ranking.place_evidence import count_places, pull_of_position
+from hypernext_engine.ranking.requests import Requests
+from hypernext_engine.ranking.shared_evidence import spread
+from hypernext_engine.ranking.workspace import Workspace, tally
+
+
+class Recipe(NamedTuple):
+    """What goes into a slate."""
+
+    columns: Array
+    encoder: bool
+    evidence: bool
+    similar: bool
+    repeats: bool
+    categories: bool
+    places: bool
+    longest_gap: int
+    hop_km: float
+    reach_km: float
+
+
+class Encoded(NamedTuple):
+    """The encoder's part. `of_query` leads from a query to its row of the others, and is -1 without a history."""
+
+    of_query: Array
+    vectors: Array
+    shortlists: Array
+    table: Array
+
+
+class Slate(NamedTuple):
+    """Query q's candidates are those from bounds[q] to bounds[q + 1]."""
+
+    bounds: Array
+    rows: Array
+    features: Array
+    """[candidate, column]"""
+    pulls: Array
+    distances: Array
+    """In kilometres, or -1 where the place or the user's position is unknown."""
+
+
+@kernel
+def fill_slate(
+    slate: Slate,
+    recipe: Recipe,
+    requests: Requests,
+    histories: Histories,
+    encoded: Encoded,
+    graph: Graph,
+    shelf: Shelf,
+    space: Workspace,
+    sheet: Array,
+) -> None:
+    """`sheet` is the workspace's evidence, seen as a matrix."""
+    for query in range(len(histories.stops)):
+        steps, at = histories.steps[histories.starts[query] : histories.stops[query]], histories.at[query]
+        before, ask, vector = requests.asks[query], requests.asks[query + 1], encoded.of_query[query]
+        is_personal, is_encoded = vector >= 0, recipe.encoder and vector >= 0
+        has_evidence = recipe.evidence and is_personal
+        set_filters(space, requests, query, steps, graph.types)
+        is_located = locate(space, requests, query, steps, at, shelf)
+        if has_evidence:
+            spread(space, graph, steps, histories.users[query])
+
+        if ask.limited:
+            listed = requests.candidates[before.candidates_stop : ask.candidates_stop]
+            propose(space, shelf, listed, len(listed))
+        else:
+            if is_encoded:
+                propose_encoded(space, shelf, encoded.shortlists[vector], encoded.vectors[vector], encoded.table, ask.k)
+            if has_evidence:
+                propose_linked(space, shelf)
+                if recipe.repeats:
+                    propose_own(space, shelf, steps)
+            if has_evidence or not is_encoded:
+                category = shelf.facts[steps[-1].item].category if recipe.similar else 0
+                propose_popular(space, shelf, graph, ask.k, category)
+            if ask.positioned or (has_evidence and space.progress[0].placed):
+                propose_nearby(space, shelf, graph, max(FROM_NEARBY, ask.k * ask.positioned))
+
+        count, first = space.progress[0].candidates, slate.bounds[query]
+        for column in range(sheet.shape[1]):
+            sheet[0, column] = 0
+        if has_evidence:
+            describe_user(space.evidence[0], graph, steps, at, recipe.longest_gap)
+        for place in range(1, count):
+            space.evidence[place] = space.evidence[0]
+        _read_graph(space, graph, is_encoded)
+        if is_encoded:
+            _read_encoder(space, encoded.vectors[vector], encoded.table)
+        if has_evidence and recipe.repeats:
+            count_repeats(space, graph, shelf, steps, at, recipe.longest_gap)
+        if has_evidence and recipe.categories:
+            count_categories(space, graph, shelf, steps, at)
+        if recipe.places:
+            count_places(space, graph, shelf, steps, at, recipe.reach_km)
+
+        for place in range(count):
+            row, features = space.candidates[place], slate.features[first + place]
+            features[0] = sheet[place, 0]
+            for column in range(1, len(features)):
+                features[column] = _squash(sheet[place, recipe.columns[column]])
+            facts, distance, pull = shelf.facts[row], -1.0, 0.0
+            if is_located and facts.placed:
+                distance = distance_km(facts.point, space.progress[0].point)
+            if ask.positioned:
+                pull = pull_of_position(distance if facts.placed else recipe.reach_km, recipe.hop_km, recipe.reach_km)
+            slate.rows[first + place], slate.distances[first + place], slate.pulls[first + place] = row, distance, pull
+        slate.bounds[query + 1] = first + count
+        clear_filters(space, requests, query)
+
+
+@kernel
+def find_personal(histories: Histories, of_query: Array) -> int:
+    """Number the queries that have a usable history, and return how many there are."""
+    count = 0
+    for query in range(len(of_query)):
+        is_personal = last_strong(histories.steps[histories.starts[query] : histories.stops[query]]) >= 0
+        of_query[query] = count if is_personal else -1
+        count += is_personal
+    return count
+
+
+@helper
+def _squash(value: float) -> float:
+    """log2(1 + value), straight between powers of two: a float's bits are that already."""
+    return float(np.float32(np.float32(np.float32(1) + value).view(np.int32) - (127 << 23)) * np.float32(2.0**-23))
+
+
+@helper
+def _read_graph(space: Workspace, graph: Graph, is_encoded: bool) -> None:
+    clock, best = graph.clock[0], np.float32(0)
+    factors = (
+        10 * popularity_factor(graph, HOURS),
+        10 * popularity_factor(graph, DAYS),
+        4 * popularity_factor(graph, WEEKS),
+        2 * popularity_factor(graph, MONTHS),
+        popularity_factor(graph, YEARS),
+    )
+    for place in range(space.progress[0].candidates):
+        row, own = space.candidates[place], space.evidence[place]
+        item, entry = graph.items[row], tally(space, row)
+        for scale in range(SCALES):
+            own.popularity[scale] = item.popularity[scale] * factors[scale]
+        for group in range(TYPE_GROUPS):
+            own.type_popularity[group] = item.by_type[group] * factors[WEEKS]
+            own.type_links[group] = entry.type_links[group]
+        own.trained = item.trained * is_encoded
+        own.age = min((clock.now - item.born) / clock.per_day, 100) * 4
+        own.idle = min((clock.now - item.touched) / clock.per_day, 100) * 50
+        own.forward, own.backward, own.recent = entry.forward, entry.backward, entry.recent
+        own.last_forward, own.last_backward, own.linked = entry.last_forward, entry.last_backward, entry.linked
+        own.wide, own.session, own.peers, own.fresh_peers = entry.wide, entry.session, entry.peers, entry.fresh_peers
+        best = max(best, entry.forward + entry.backward)
+    for own in space.evidence[: space.progress[0].candidates]:
+        own.user_best_link = best
+
+
+@helper
+def _read_encoder(space: Workspace, vector: Array, table: Array) -> None:
+    """Scores become log-probabilities among the candidates, which mean the same under any encoder."""
+    evidence, best, total = space.evidence[: space.progress[0].candidates], -math.inf, 0.0
+    for place, own in enumerate(evidence):
+        own.encoder = dot(vector, table[space.candidates[place]])
+        best = max(best, own.encoder)
+    for own in evidence:
+        total += 1 / (1 + (best - own.encoder) / 4) ** 4  # Close enough to an exponential, and far cheaper.
+    normaliser = best + math.log(total)
+    for own in evidence:
+        own.encoder, own.user_confidence = own.encoder - normaliser, 1 + 100 / total
+
+
+@kernel
+def cut(slate: Slate, scores: Array, asks: Array, best: Array, chances: Array, bounds: Array) -> None:
+    """Each query's k best candidates in order, with their softmax shares. Ties go to the earlier candidate."""
+    for query in range(len(bounds) - 1):
+        first, stop = slate.bounds[query], slate.bounds[query + 1]
+        k = min(asks[query + 1].k, stop - first)
+        bounds[query + 1] = bounds[query] + k
+        top, filled = best[bounds[query] : bounds[query + 1]], 0
+        for candidate in range(first, stop):
+            score = scores[candidate] = scores[candidate] + slate.pulls[candidate]
+            if filled < k or score > scores[top[k - 1]]:
+                place, filled = min(filled, k - 1), min(filled + 1, k)
+                while place and scores[top[place - 1]] < score:
+                    top[place], place = top[place - 1], place - 1
+                top[place] = candidate
+        total = 0.0
+        for candidate in range(first, stop):
+            total += math.exp(scores[candidate] - scores[top[0]])
+        for place in range(k):
+            chances[bounds[query] + place] = math.exp(scores[top[place]] - scores[top[0]]) / total
