@@ -1,0 +1,29 @@
+"""The blend: scores a candidate from the encoder's opinion and the live evidence."""
+
+import torch
+from torch import Tensor, nn
+
+
+class Blend(nn.Module):
+    """A linear rule plus a small network that starts at zero, so that an unfitted blend is that rule."""
+
+    def __init__(self, rule: Tensor, hidden: int = 48) -> None:
+        super().__init__()
+        self.rule = nn.Parameter(rule.clone())
+        self.hidden, self.output = nn.Linear(len(rule), hidden), nn.Linear(hidden, 1, bias=False)
+        nn.init.zeros_(self.output.weight)
+        self.mean, self.scale = nn.Buffer(torch.zeros_like(rule)), nn.Buffer(torch.zeros_like(rule))
+
+    def standardise(self, features: Tensor) -> None:
+        """A feature that never varies in training is ignored by the network, which could have learnt nothing of it."""
+        deviation = features.std(0)
+        self.mean.copy_(features.mean(0))
+        self.scale.copy_((deviation > 1e-4) / deviation.clamp(min=0.2))
+
+    def forward(self, features: Tensor) -> Tensor:
+        """[candidate, feature] -> [candidate]"""
+        # Standardising the weights instead of the features leaves an export with two products and nothing else.
+        weight = self.hidden.weight * self.scale
+        hidden = nn.functional.linear(features, weight, self.hidden.bias - (weight * self.mean).sum(1)).relu()
+        scores: Tensor = self.output(hidden) + nn.functional.linear(features, self.rule[None])
+        return scores.flatten()

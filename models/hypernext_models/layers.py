@@ -1,0 +1,71 @@
+"""Layers that more than one model uses."""
+
+import math
+from typing import Final
+
+import torch
+from torch import Tensor, nn
+
+MASKED: Final = -1e4
+"""Finite, so that a row with nothing to attend to gives no NaN."""
+
+
+class Dropout(nn.Module):
+    """`nn.Dropout`, but drawing its mask with `rand`, which on a CPU is several times faster."""
+
+    def __init__(self, share: float) -> None:
+        super().__init__()
+        self.share = share
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or not self.share:
+            return x
+        return x * torch.rand_like(x).ge_(self.share).div_(1 - self.share)
+
+
+def feed_forward(width_in: int, hidden: int, width_out: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(width_in, hidden), nn.ReLU(), nn.Linear(hidden, width_out))
+
+
+class HarmonicEncoding(nn.Module):
+    """cos(ω x + φ), with learnable frequencies that start log-spaced and phases that pair cosines with sines."""
+
+    def __init__(self, size: int, fastest: float, slowest: float) -> None:
+        super().__init__()
+        start = torch.linspace(math.log(fastest), math.log(slowest), size // 2).repeat_interleave(2)
+        self.log_frequencies = nn.Parameter(start)
+        self.phases = nn.Parameter(torch.tensor([0, -math.pi / 2]).repeat(size // 2))
+
+    def forward(self, x: Tensor) -> Tensor:
+        """[...] -> [..., size]"""
+        return torch.cos(x[..., None] * self.log_frequencies.exp() + self.phases)
+
+
+class NeighbourAttention(nn.Module):
+    """Multi-head attention with one query for each node.
+
+    With one query, the key and value projections can move outside the sum over neighbours. The result is that of
+    the usual formula, and a neighbour costs a dot product for each head in place of two matrix products.
+    """
+
+    def __init__(self, query_width: int, message_width: int, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads, self.head_width = heads, width // heads
+        self.query = nn.Linear(query_width, width)
+        self.keys = nn.Parameter(torch.randn(heads, self.head_width, message_width) / math.sqrt(message_width))
+        # Starting from the identity lets a neighbour's vector through, which is most of what there is to learn.
+        self.values = nn.Parameter(
+            torch.eye(message_width, width).view(-1, heads, self.head_width).transpose(0, 1).clone()
+        )
+
+    def forward(self, query: Tensor, messages: Tensor, bias: Tensor, uniform: bool = False) -> Tensor:
+        """[node, query_width], [node, neighbour, message_width], [node, neighbour] -> [node, width]
+
+        `bias` is added to the logits. A node whose neighbours are all `MASKED` gets zeros.
+        """
+        logits = bias[:, None].expand(-1, self.heads, -1)
+        if not uniform:
+            probes = self.query(query).view(-1, self.heads, self.head_width).transpose(0, 1) @ self.keys
+            logits = logits + probes.transpose(0, 1) / math.sqrt(self.head_width) @ messages.transpose(1, 2)
+        pooled = (logits.softmax(-1) * (bias > MASKED / 2)[:, None]) @ messages
+        return (pooled.transpose(0, 1) @ self.values).transpose(0, 1).flatten(1)
