@@ -1,0 +1,105 @@
+"""Fitting the blend, on slates that the serving engine itself draws up as the log is replayed."""
+
+import copy
+from collections.abc import Iterator
+from typing import Final, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+import torch
+from torch import Tensor
+
+from hypernext_engine.compiled import Array
+from hypernext_engine.queries import Query
+from hypernext_engine.ranking.slate import Recipe
+from hypernext_engine.recommender import Recommender
+from hypernext_models.blend import Blend
+from hypernext_training.examples import packed_log
+from hypernext_training.progress import progress
+from hypernext_training.replay import scorable, walk
+
+FEWEST_SLATES: Final = 300
+_MOST_QUERIES: Final = 30_000
+_BATCH: Final = 64
+_STEPS: Final = 4000
+_CHECKS: Final = 10
+
+
+class Slates(NamedTuple):
+    """The slates that hold their event's item, oldest first. The others have nothing to teach."""
+
+    features: list[Array]
+    targets: list[int]
+    asked: int
+
+    @classmethod
+    def gather(cls, recommender: Recommender, queries: Iterator[tuple[Query, int]], recipe: Recipe) -> Self:
+        features, targets, asked = [], [], 0
+        for query, target in queries:
+            slate, asked = recommender.ranker.prepare([query], recommender.graph, recipe).slate, asked + 1
+            if len(found := np.flatnonzero(slate.rows[: len(slate.features)] == target)):
+                features.append(slate.features.astype(np.float16))
+                targets.append(int(found[0]))
+        return cls(features, targets, asked)
+
+    def loss(self, blend: Blend, chosen: Array) -> Tensor:
+        parts = [self.features[number] for number in chosen]
+        lengths = torch.tensor([len(part) for part in parts])
+        present = torch.arange(int(lengths.max())) < lengths[:, None]
+        scores = blend(torch.from_numpy(np.concatenate(parts)).float())
+        padded = torch.full(present.shape, -torch.inf).masked_scatter(present, scores)
+        return torch.nn.functional.cross_entropy(padded, torch.tensor([self.targets[number] for number in chosen]))
+
+
+def gather_slates(recommender: Recommender, events: pl.DataFrame, cut: int, seed: int) -> tuple[Slates, Slates]:
+    """Replay the log into an empty recommender whose encoder was fitted to the events before `cut`.
+
+    Returns slates from before the cut, which leave the encoder out since it has seen their answers, and from after it.
+    """
+    random, rule = np.random.default_rng(seed), recommender.ranker.features.rule_of_thumb
+
+    def between(start: int, stop: int, encoder: bool) -> Slates:
+        past, part = events[:start], events[start:stop]
+        positions = scorable(recommender, past, part, _MOST_QUERIES)
+        # A city guide also asks right at a check-in, when the time of the next one is unknown.
+        untold = random.random(len(positions)) < 0.35 * recommender.profile.places
+        queries = walk(recommender, past, part, positions, untold)
+        return Slates.gather(recommender, queries, recommender.ranker.method(rule, encoder=encoder).recipe)
+
+    start = max(cut // 2, cut - _MOST_QUERIES)
+    for log in packed_log(events[:start]):
+        recommender.catch_up(log)
+    before = between(start, cut, encoder=False)
+    recommender.mark_trained()
+    return before, between(cut, len(events), encoder=True)
+
+
+def fit_blend(rule: Array, before: Slates, after: Slates, seed: int) -> Blend | None:
+    """None if there are too few slates. Half of each batch comes from after the cut, as those are what is served."""
+    slates = Slates(before.features + after.features, before.targets + after.targets, before.asked + after.asked)
+    if len(slates.targets) < FEWEST_SLATES or len(after.targets) < FEWEST_SLATES // 6:
+        return None
+    random, blend = np.random.default_rng(seed), Blend(torch.from_numpy(rule))
+    sample = random.permutation(len(slates.targets))[:1000]
+    blend.standardise(torch.from_numpy(np.concatenate([slates.features[number] for number in sample])).float())
+    served = np.arange(len(before.targets), len(slates.targets))
+    held_out = random.permutation(served)[: min(len(served) // 8, 1500)]
+    pools = [np.setdiff1d(served, held_out), np.arange(len(before.targets))]
+
+    steps = min(_STEPS, 12 * len(slates.targets) // _BATCH)
+    optimiser = torch.optim.AdamW(blend.parameters(), 0.01, weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps, pct_start=0.1)
+    best, best_loss = copy.deepcopy(blend), np.inf
+    with progress("Fitting the blend", steps) as advance:
+        for step in range(1, steps + 1):
+            optimiser.zero_grad()
+            batch = np.concatenate([random.choice(pool, _BATCH // 2) for pool in pools if len(pool)])
+            slates.loss(blend, batch).backward()  # type: ignore[no-untyped-call]
+            optimiser.step()
+            schedule.step()
+            advance(step)
+            if (steps - step) % (steps // _CHECKS) == 0:
+                with torch.no_grad():
+                    if (loss := slates.loss(blend, held_out).item()) < best_loss:
+                        best, best_loss = copy.deepcopy(blend), loss
+    return best
