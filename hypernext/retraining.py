@@ -8,20 +8,20 @@ from typing import Final
 
 import polars as pl
 
-from hypernext_engine.frames import Dataset, log_records
+from hypernext_engine.frames import Dataset
 from hypernext_engine.recommender import Recommender
 from hypernext_engine.settings import Device
 from hypernext_engine.versions import MANIFEST, ModelVersion, new_version_path, whole_folder
 from hypernext_service.bulk import stored_dataset
 from hypernext_service.options import Options
 from hypernext_service.registry import Registry
+from hypernext_training.examples import packed_log, shuffle_ties
 from hypernext_training.metrics import summarise
 from hypernext_training.replay import replay
 from hypernext_training.trainer import train
 
 MIN_SCORED: Final = 50
 MAX_HELD_OUT: Final = 20_000
-FOLD_ROWS: Final = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def retrain(options: Options, device: Device, *, force: bool = False) -> Verdict
         version = train(dataset, active.manifest.settings, options.folder, device=device, log_offsets=offsets)
         return Verdict(f"Trained on all {len(dataset.events):,} events, unchecked.", registry.activate(version.name))
 
-    past, held_out = split(dataset.events, active.manifest.trained_until)
+    past, held_out = split(shuffle_ties(dataset.events), active.manifest.trained_until)
     incumbent = _replayed(active, dataset, past, held_out) if len(held_out) >= MIN_SCORED else None
     if incumbent is None or incumbent.scored < MIN_SCORED:
         return Verdict(
@@ -81,9 +81,8 @@ def _replayed(version: ModelVersion, dataset: Dataset, past: pl.DataFrame, held_
     """Score a version as it would have served the held-out events: its graph first catches up with the past."""
     recommender = Recommender.load(version)
     recommender.put_items(dataset.items)
-    for events in past.filter(pl.col("timestamp") > version.manifest.trained_until).iter_slices(FOLD_ROWS):
-        for job in recommender.fold(b"".join(log_records(events).to_list())):
-            job()
+    for log in packed_log(past.filter(pl.col("timestamp") > version.manifest.trained_until)):
+        recommender.catch_up(log)
     scored = replay(recommender, past, held_out)
     return _Replayed(recommender, len(scored), summarise(scored, "rank")["ndcg@10"].value if len(scored) else 0.0)
 

@@ -88,12 +88,12 @@ def list_(data: DataFolder, as_json: Annotated[bool, Option("--json", help="Prin
     if as_json:
         print(json.dumps(entries, indent=2))
         return
-    table = Table("", "Version", "Encoder", "Events until", "NDCG@10", box=None)
+    table = Table("", "Version", "Encoder", "Events until", "Encoder's NDCG@10", box=None)
     for entry in entries:
         if "error" in entry:
             cells = ["damaged"]
         else:
-            ndcg = entry["metrics"].get("ndcg@10")
+            ndcg = entry["metrics"].get("encoder ndcg@10")
             encoder = entry["encoder"] + (" + blend" if entry["blend"] else "")
             cells = [encoder, entry["trained_until"], "" if ndcg is None else f"{ndcg:.4f}"]
         table.add_row("*" if entry["active"] else "", entry["name"], *cells)
