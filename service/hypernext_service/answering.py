@@ -5,27 +5,34 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any, Final
 
+from redis.exceptions import TimeoutError as RedisTimeoutError
+
 from hypernext_engine.queries import Answer, Query
 from hypernext_service import metrics
 from hypernext_service.batching import Batcher
 from hypernext_service.replica import Replica
 from hypernext_service.store import histories
-from hypernext_service.store.connection import REDIS_ERRORS
+from hypernext_service.store.connection import REDIS_ERRORS, Line
 from hypernext_service.store.core import Store
 
 Reply = dict[str, Any]
 
 MAX_BATCH: Final = 128
-READ_PATIENCE_SECONDS: Final = 1.0
+READ_PATIENCE_SECONDS: Final = 0.9
+GRACE_SECONDS: Final = 0.1
 
 
 class Answering:
     def __init__(self, store: Store, replica: Callable[[], Replica]) -> None:
         self._store = store
         self._replica = replica
-        self._overdue: dict[int, asyncio.Task[Any]] = {}
+        self._line = Line(store.client)
+        self._stalled: dict[int, asyncio.Task[None]] = {}
         self._answers = {source: metrics.ANSWERS.labels(source) for source in ("model", "trending", "degraded")}
         self.ask = Batcher(self._answer, MAX_BATCH).submit
+
+    async def close(self) -> None:
+        await self._line.close()
 
     async def _answer(self, queries: list[Query]) -> list[Reply | Exception]:
         degraded = await self._read_histories(queries)
@@ -47,33 +54,43 @@ class Answering:
         for query in queries:
             if query.user_id:
                 groups[self._store.partition_of(query.user_id)].append(query)
-        # While a read is overdue its shard is stalled, and later requests need not each wait to find that out.
-        reads = {
-            partition: asyncio.create_task(self._read(partition, [query.user_id for query in group]))
-            for partition, group in groups.items()
-            if partition not in self._overdue
+        reads = [self._read(partition, group) for partition, group in groups.items()]
+        done = [await reads[0]] if len(reads) == 1 else await asyncio.gather(*reads)
+        return {
+            id(query) for group, is_read in zip(groups.values(), done, strict=True) if not is_read for query in group
         }
-        if reads:
-            await asyncio.wait(reads.values(), timeout=READ_PATIENCE_SECONDS)
-        degraded: set[int] = set()
-        for partition, group in groups.items():
-            read = reads.get(partition)
-            if read and read.done() and (found := read.result()):
-                for query, (user_id, stored) in zip(group, found, strict=True):
-                    query.user_id, query.stored = user_id, stored
-                continue
-            degraded.update(map(id, group))
-            if read and not read.done():
-                self._overdue[partition] = read
-        return degraded
 
-    async def _read(self, partition: int, user_ids: list[str]) -> list[tuple[str, bytes]] | None:
+    async def _read(self, partition: int, queries: list[Query]) -> bool:
+        if partition in self._stalled:
+            return False
+        loop, limit = asyncio.get_running_loop(), asyncio.timeout(None)
+        # In two steps, so that a pause of this process is not taken for one of Redis: the reply gets its turn between.
+        timer = loop.call_later(READ_PATIENCE_SECONDS, lambda: limit.reschedule(loop.time() + GRACE_SECONDS))
         try:
-            return await histories.read(self._store, partition, user_ids)
+            async with limit:
+                found = await histories.read(self._store, partition, [query.user_id for query in queries], self._line)
+        except TimeoutError:
+            self._stalled[partition] = asyncio.create_task(self._wait_out_stall(partition))
+            return False
         except REDIS_ERRORS:
-            return None
+            return False
         finally:
-            self._overdue.pop(partition, None)
+            timer.cancel()
+        for query, (user_id, stored) in zip(queries, found, strict=True):
+            query.user_id, query.stored = user_id, stored
+        return True
+
+    async def _wait_out_stall(self, partition: int) -> None:
+        """Meanwhile, requests need not each wait to find out that the shard does not answer."""
+        while True:
+            try:
+                await self._store.command("EXISTS", self._store.key(partition, "head"))
+            except RedisTimeoutError:
+                continue
+            except REDIS_ERRORS:
+                pass
+            del self._stalled[partition]
+            return
 
 
 def reply(answer: Answer, model: str, degraded: bool = False) -> Reply:

@@ -36,8 +36,6 @@ async def maintain(store: Store, *, sweep: bool = False) -> None:
     with archive.lock():
         started, last = time.time(), await rounds.read(store)
         sweep = sweep or last.sweep_is_due(store)
-        for partition in store.partitions:
-            await people.finish_merges(store, partition)
         events_so_far = sum(head.events_so_far for head in await log.heads(store))
         marks = [await log.mark(store, partition) for partition in store.partitions]
 

@@ -25,6 +25,8 @@ from hypernext_service.store.log import EVENT_KINDS, Entry
 
 logger = logging.getLogger(__name__)
 
+Placed = tuple[Entry, int]
+"""An entry and its partition."""
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -51,6 +53,7 @@ class Replica:
         """Load the version with its best snapshot, and fold the archive and the log up to now."""
         replica = cls(store, *await asyncio.to_thread(_load, store, version))
         await replica.catch_up()
+        await replica.catch_up()  # With what was written during the first, which may have been long.
         return replica
 
     async def call(self, f: Callable[Arguments, Result], *args: Arguments.args, **named: Arguments.kwargs) -> Result:
@@ -83,9 +86,13 @@ class Replica:
 
     async def follow(self) -> None:
         """Fold new entries as they come, for ever."""
-        async with asyncio.TaskGroup() as group:
-            for partition in range(len(self.positions)):
-                group.create_task(self._follow(partition))
+        try:
+            async with asyncio.TaskGroup() as group:
+                for partition in range(len(self.positions)):
+                    group.create_task(self._follow(partition))
+        finally:
+            for _, reached in self._waiters:
+                self._wake(reached)
 
     async def reach(self, positions: dict[int, int], patience: float) -> None:
         """Wait until the graph holds what was written, for at most `patience` seconds."""
@@ -149,15 +156,20 @@ class Replica:
                 await self.call(self.recommender.erase, list(await people.tombstones(self._store)))
                 self._missed_entries = False
 
-    async def _apply(self, entries: Sequence[tuple[Entry, int]]) -> None:
+    async def _apply(self, entries: Sequence[Placed]) -> None:
         async with self._folding:
-            for run in _runs(entries):
-                await self._fold(run[0][0].kind, b"".join(entry.payload for entry, _ in run))
+            for kind, run in _runs(entries, self._kind):
+                await self._fold(kind, b"".join(entry.payload for entry, _ in run))
                 for entry, partition in run:
                     self.positions[partition] = entry.position
                     self.events_so_far[partition] = entry.events_so_far or self.events_so_far[partition]
                 self._wake()
                 await asyncio.sleep(0)
+
+    def _kind(self, entry: Entry) -> log.Kind:
+        """Events that were posted before a version was trained may have been in its file, by way of an export."""
+        is_older = entry.position < self.recommender.version.manifest.created * 1000
+        return "imported" if entry.kind == "event" and is_older else entry.kind
 
     async def _fold(self, kind: log.Kind, payload: bytes) -> None:
         if kind in EVENT_KINDS:
@@ -186,19 +198,19 @@ def current_recommender(options: Options) -> Recommender:
     return asyncio.run(load())
 
 
-def _runs(entries: Sequence[tuple[Entry, int]]) -> Iterator[list[tuple[Entry, int]]]:
+def _runs(entries: Sequence[Placed], kind_of: Callable[[Entry], log.Kind]) -> Iterator[tuple[log.Kind, list[Placed]]]:
     """Neighbouring entries of events of one kind together, and every other entry alone."""
-    for kind, group in itertools.groupby(entries, lambda pair: pair[0].kind):
-        run: list[tuple[Entry, int]] = []
+    for kind, group in itertools.groupby(entries, lambda pair: kind_of(pair[0])):
+        run: list[Placed] = []
         size = 0
         for pair in group:
             run.append(pair)
             size += len(pair[0].payload)
             if size >= FOLD_BYTES or kind not in EVENT_KINDS:
-                yield run
+                yield kind, run
                 run, size = [], 0
         if run:
-            yield run
+            yield kind, run
 
 
 def _load(store: Store, version: ModelVersion) -> tuple[Recommender, list[int]]:

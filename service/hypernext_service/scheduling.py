@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Final
 
 from hypernext_service import metrics
-from hypernext_service.store import log, rounds
+from hypernext_service.store import rounds
 from hypernext_service.store.connection import REDIS_ERRORS
 from hypernext_service.store.core import Store
 
@@ -37,11 +37,11 @@ class Scheduler:
     async def _is_due(self) -> bool:
         last = await rounds.read(self._store)
         metrics.MAINTENANCE_AGE.set(time.time() - last.maintained)
-        positions, counts = zip(*await log.heads(self._store), strict=True)
-        return last.is_due(self._store, max(positions), sum(counts))
+        return await rounds.is_due(self._store, last)
 
     async def _maintain(self) -> None:
-        options = self._store.options.model_dump_json(exclude={"api_key"})
+        # The child loads a model of its own, which should not compete with this one for the GPU's memory.
+        options = self._store.options.model_copy(update={"device": "cpu", "api_key": None}).model_dump_json()
         child = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "hypernext_service.maintenance"), stdin=asyncio.subprocess.PIPE
         )

@@ -17,6 +17,7 @@ from hypernext_service.options import Options
 from hypernext_service.service import open_service
 from hypernext_service.web.app import create_app
 from hypernext_service.web.gateway import Gateway
+from hypernext_service.web.protocol import Protocol
 from hypernext_service.workers import supervise
 
 SHUTDOWN_SECONDS: Final = 15
@@ -59,7 +60,7 @@ async def _run(listener: socket.socket, options: Options, on_ready: Callable[[],
     async with open_service(options) as service:
         config = uvicorn.Config(
             Gateway(service, create_app()),
-            http="httptools",
+            http=Protocol,
             ws="none",
             lifespan="off",
             log_config=None,

@@ -4,8 +4,10 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Final
+
+from redis.exceptions import OutOfMemoryError
 
 from hypernext_engine.errors import HypernextError
 from hypernext_service import metrics
@@ -146,6 +148,11 @@ async def open_service(options: Options) -> AsyncIterator[Service]:
         warnings = await connection.inspect(store.client)
         for warning in warnings:
             logger.warning(warning)
-        for partition in store.partitions:
-            await people.finish_merges(store, partition)
-        yield Service(store, await Replica.open(store, version), warnings)
+        with suppress(OutOfMemoryError):  # A full Redis can still be read from.
+            for partition in store.partitions:
+                await people.finish_merges(store, partition)
+        service = Service(store, await Replica.open(store, version), warnings)
+        try:
+            yield service
+        finally:
+            await service.answering.close()

@@ -1,5 +1,6 @@
 """One Redis, one cluster and one running service for the whole suite. Tests keep apart by key prefix or by user id."""
 
+import os
 import secrets
 
 import pytest
@@ -48,3 +49,9 @@ def name():
 def options(redis, data, name):
     """For a new, empty store."""
     return Options(data=data, redis=redis.url, redis_prefix=name, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def thorough():
+    """THOROUGH=1 runs the long versions of the randomised tests."""
+    return bool(os.environ.get("THOROUGH"))

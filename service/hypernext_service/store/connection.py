@@ -9,6 +9,7 @@ from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import BusyLoadingError, RedisClusterException, RedisError, ResponseError
+from redis.exceptions import ConnectionError as RedisConnectionError
 
 from hypernext_engine.errors import InputError
 from hypernext_service.errors import StoreError
@@ -17,6 +18,7 @@ Client = Redis | RedisCluster
 
 REDIS_ERRORS: Final = (RedisError, RedisClusterException)
 TIMEOUT_SECONDS: Final = 5
+NEARLY_FULL: Final = 0.9
 CLUSTER: Final = "+cluster"
 SCHEMES: Final = ("redis", "rediss", "unix", f"redis{CLUSTER}", f"rediss{CLUSTER}")
 
@@ -46,6 +48,32 @@ def connect(url: str) -> Client:
             "The Redis URL is not valid. Write it as redis://USER:PASSWORD@HOST:PORT/DB, "
             "with any of / ? # @ in the password percent-encoded."
         ) from None
+
+
+class Line:
+    """A connection of one reader's own. The client's pool, hooks and timers take several times as long as a read.
+
+    The caller sets the time limit, and sends one command at a time. A cluster's commands need the client's routing.
+    """
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._connection = None
+        if isinstance(client, Redis):
+            pool = client.connection_pool
+            self._connection = pool.connection_class(**pool.connection_kwargs | {"socket_timeout": None})
+
+    async def command(self, *words: bytes | str) -> Any:
+        if self._connection:
+            # It may have been closed at the other end long ago. Then the client reads, and the next call reconnects.
+            with suppress(RedisConnectionError):
+                await self._connection.send_packed_command(self._connection.pack_command(*words), check_health=False)
+                return await self._connection.read_response()
+        return await self._client.execute_command(*words)
+
+    async def close(self) -> None:
+        if self._connection:
+            await self._connection.disconnect()
 
 
 def address(url: str) -> str:
@@ -90,10 +118,18 @@ async def inspect(client: Client) -> list[str]:
     return []
 
 
+async def is_nearly_full(client: Client) -> bool:
+    servers = await on_every_primary(client, "INFO", "memory")
+    return any(0 < NEARLY_FULL * server.get("maxmemory", 0) < server["used_memory"] for server in servers)
+
+
 async def rewrite_disk_files(client: Client) -> None:
     """Have Redis drop deleted data from its append-only files. A managed server may refuse, and do so by itself."""
     for primary in await _primaries(client):
         with suppress(ResponseError):
+            # A rewrite that is under way began before the deletion, and a second cannot be queued behind it.
+            while (await client.execute_command("INFO", **primary)).get("aof_rewrite_in_progress"):
+                await asyncio.sleep(1)
             await client.execute_command("BGREWRITEAOF", **primary)
 
 

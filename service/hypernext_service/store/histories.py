@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Final, Literal, NamedTuple
 
 from hypernext_engine.events import RECORD_END, USER_END
+from hypernext_service.store.connection import Line
 from hypernext_service.store.core import Script, Store
 from hypernext_service.store.log import EVENT_KINDS, tail
 
@@ -52,10 +53,12 @@ async def append(store: Store, partition: int, source: Source, log: bytes, repea
     return Appended(bytes(outcomes), appended.positions)
 
 
-async def read(store: Store, partition: int, user_ids: Sequence[str]) -> list[tuple[str, bytes]]:
+async def read(
+    store: Store, partition: int, user_ids: Sequence[str], line: Line | None = None
+) -> list[tuple[str, bytes]]:
     """For users of one partition: whose history serves each, and that history, packed."""
     base = store.key(partition, "h:")
-    values = await store.command("MGET", *[base + user_id.encode() for user_id in user_ids])
+    values = await (line or store).command("MGET", *[base + user_id.encode() for user_id in user_ids])
     return [
         await _followed(store, user_id) if value and value[:1] == USER_END else (user_id, value or b"")
         for user_id, value in zip(user_ids, values, strict=True)

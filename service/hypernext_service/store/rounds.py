@@ -5,10 +5,13 @@ from typing import Final
 
 from pydantic import BaseModel
 
+from hypernext_service.store import connection, log
 from hypernext_service.store.core import Script, Store
 
 LEASE: Final = Script("lease", "allow-oom")
+RECORD: Final = Script("rounds", "allow-oom")
 PARTITION: Final = 0
+PAUSE_WHEN_FULL_SECONDS: Final = 60
 
 
 class Rounds(BaseModel):
@@ -24,13 +27,6 @@ class Rounds(BaseModel):
     def sweep_is_due(self, store: Store) -> bool:
         return time.time() - self.swept >= store.options.purge_interval
 
-    def is_due(self, store: Store, latest_position: int, events_so_far: int) -> bool:
-        options = store.options
-        is_stale = (
-            latest_position > self.entries_until and time.time() - self.maintained >= options.maintenance_interval
-        )
-        return is_stale or events_so_far - self.events_so_far >= options.log_limit or self.sweep_is_due(store)
-
 
 async def read(store: Store) -> Rounds:
     if stored := await store.command("GET", store.key(PARTITION, "rounds")):
@@ -39,7 +35,19 @@ async def read(store: Store) -> Rounds:
 
 
 async def write(store: Store, rounds: Rounds) -> None:
-    await store.command("SET", store.key(PARTITION, "rounds"), rounds.model_dump_json())
+    await store.run(RECORD, PARTITION, rounds.model_dump_json())
+
+
+async def is_due(store: Store, last: Rounds) -> bool:
+    options, waited = store.options, time.time() - last.maintained
+    positions, counts = zip(*await log.heads(store), strict=True)
+    if last.sweep_is_due(store) or sum(counts) - last.events_so_far >= options.log_limit:
+        return True
+    if max(positions) <= last.entries_until:
+        return False
+    return waited >= options.maintenance_interval or (
+        waited >= PAUSE_WHEN_FULL_SECONDS and await connection.is_nearly_full(store.client)
+    )
 
 
 async def hold_lease(store: Store, holder: str, seconds: int) -> bool:
