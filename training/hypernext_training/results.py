@@ -9,9 +9,9 @@ from rich.table import Table
 
 from hypernext_training.metrics import summarise
 
-_PRINTED: Final = {"hit@1": "Hit@1", "hit@10": "Hit@10", "ndcg@10": "NDCG@10", "mrr": "MRR"}
+PRINTED: Final = {"hit@1": "Hit@1", "hit@10": "Hit@10", "ndcg@10": "NDCG@10", "mrr": "MRR"}
 _ALL: Final = "all"
-_TITLES: Final = {
+TITLES: Final = {
     _ALL: "All scored events",
     "known_items": "Events whose item was known at training",
     "next_basket": "Next basket: the first item of a new one",
@@ -60,9 +60,9 @@ class Evaluation:
 
     def _table(self, name: str, part: pl.DataFrame) -> Table:
         compares = name == _ALL and len(self.costs) > 1
-        printed = {"ndcg@10": "NDCG@10", "hit@10": "Hit@10"} if compares else _PRINTED
+        printed = {"ndcg@10": "NDCG@10", "hit@10": "Hit@10"} if compares else PRINTED
         headers = [*printed.values(), *["Coverage"] * (name == _ALL), *["Training", "Request"] * compares]
-        title = f"{_TITLES[name]} ({len(part):,}), with 95% intervals"
+        title = f"{TITLES[name]} ({len(part):,}), with 95% intervals"
         table = Table("", *headers, title=title, title_justify="left", box=SIMPLE_HEAD, collapse_padding=True)
         for method in self.methods:
             estimates = [summarise(part, method)[metric] for metric in printed]
