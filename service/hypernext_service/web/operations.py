@@ -39,6 +39,7 @@ STATUS: Final = {
     "blend": True,
     "provider": "CPUExecutionProvider",
     "items": 400,
+    "types": ["view", "cart", "purchase"],
     "metrics": {"ndcg@10": 0.14},
     "notes": [],
     "window": {"number": 9, "events": 310, "length": 2000, "hyperedges": 88, "nodes": 143, "incidences": 270},

@@ -77,6 +77,7 @@ class Status(TypedDict):
     blend: bool
     provider: str
     items: int
+    types: list[str]
     metrics: dict[str, float]
     notes: list[str]
     window: dict[str, Any]

@@ -108,6 +108,7 @@ async def get_status(service: TheService) -> replies.Status:
         "blend": graph["blend"],
         "provider": replica.recommender.provider,
         "items": graph["items"],
+        "types": graph["types"],
         "metrics": version.manifest.metrics,
         "notes": version.manifest.notes,
         "window": graph["window"],
