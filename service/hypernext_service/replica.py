@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Final, ParamSpec, Self, TypeVar
 
 import orjson
-from hypernext_engine.hashing import user_key
-from hypernext_engine.recommender import Recommender
 
 from hypernext_engine.errors import ModelError
+from hypernext_engine.hashing import user_key
+from hypernext_engine.recommender import Recommender
 from hypernext_engine.versions import ModelVersion
 from hypernext_service import snapshots
 from hypernext_service.options import Options

@@ -1,4 +1,3 @@
-import itertools
 import json
 import shutil
 import threading
@@ -18,7 +17,7 @@ def test_what_one_replica_is_told_shapes_the_other(any_redis_url, data, name):
             answer = other.recommend(user_id=f"new{n}")
             assert (answer["source"], answer["history_used"]) == ("model", 2)
         eventually(lambda: other.status()["graph_lag_events"] == 0)
-        assert "unheard of" in other.recommended(history=[{"item_id": "p1"}])
+        assert other.ok("GET", "/v1/similar", item_id="p1")["items"][0]["item_id"] == "unheard of"
 
         one.ok("PUT", "/v1/items", {"items": [{"item_id": "p2", "available": False}]})
         eventually(lambda: other.recommended(candidates=["p2", "p3"]) == ["p3"])
@@ -36,13 +35,14 @@ def test_swaps_under_load_fail_no_request(redis, shop_version, city_version, tmp
     registry, done = Registry(data), threading.Event()
 
     def load(user):
+        posted = 0
         with httpx.Client(base_url=server.url, timeout=30, trust_env=False, verify=False) as http:
-            for posted in itertools.count(1):
+            while not done.wait(0.005):
+                posted += 1
                 http.post("/v1/events", json={"events": [event(user, f"{'pv'[posted % 2]}7")]}).raise_for_status()
                 answer = http.get("/v1/recommendations", params={"user_id": user}).raise_for_status().json()
                 assert (answer["source"], len(answer["items"])) == ("model", 10)
-                if done.wait(0.005):
-                    return posted
+        return posted
 
     with Server(data, redis=redis.url, redis_prefix=name) as server, ThreadPoolExecutor(4) as pool:
         server.ok("PUT", "/v1/items", {"items": [{"item_id": "p2", "available": False}]})

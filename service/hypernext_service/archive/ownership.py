@@ -9,7 +9,7 @@ from typing import Final
 
 import orjson
 import polars as pl
-from hypernext_engine.hashing import user_key
+from hypernext_engine.hashing import text_keys, user_key
 
 from hypernext_engine.frames import EVENT_SCHEMA
 from hypernext_service.archive.files import Archive, Segment
@@ -36,9 +36,7 @@ def read_fates(segments: Iterable[Segment]) -> pl.DataFrame:
 
 
 def user_keys(user_ids: pl.Series) -> pl.Series:
-    distinct = user_ids.unique().drop_nulls()
-    keys = pl.Series([user_key(user_id) for user_id in distinct], dtype=pl.Int64)
-    return user_ids.replace_strict(distinct, keys, default=None, return_dtype=pl.Int64)
+    return pl.Series(text_keys(user_ids.fill_null("").to_list()))
 
 
 def with_owners(rows: pl.DataFrame, fates: pl.DataFrame) -> pl.DataFrame:

@@ -61,7 +61,8 @@ class Line:
         self._connection = None
         if isinstance(client, Redis):
             pool = client.connection_pool
-            self._connection = pool.connection_class(**pool.connection_kwargs | {"socket_timeout": None})
+            settings: dict[str, Any] = pool.connection_kwargs | {"socket_timeout": None}
+            self._connection = pool.connection_class(**settings)
 
     async def command(self, *words: bytes | str) -> Any:
         if self._connection:
