@@ -1,5 +1,6 @@
 """The user's files and folders. The readers are imported on use, since a serving process has no need of Polars."""
 
+import os
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,3 +45,16 @@ def check_writable(path: Path) -> None:
         raise InputError(f"{path} is a folder. Name a file to write.")
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    _check_folder(path.parent)
+
+
+def check_data_folder(path: Path) -> None:
+    """The same for a folder that is made only once there is something to put in it."""
+    _check_folder(next(folder for folder in (path, *path.absolute().parents) if folder.exists()))
+
+
+def _check_folder(path: Path) -> None:
+    if not path.is_dir():
+        raise InputError(f"{path} is a file, where a folder is needed.")
+    if not os.access(path, os.W_OK):
+        raise InputError(f"Cannot write in {path}: permission denied.")

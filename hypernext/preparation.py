@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Final
 from pydantic import BaseModel
 from rich.progress import Progress
 
-from hypernext.files import Reader
+from hypernext.files import Reader, check_data_folder
 from hypernext.terminal import describe_version, progress, say
 from hypernext_engine.errors import InputError
 from hypernext_engine.settings import Settings
-from hypernext_engine.versions import check_format
+from hypernext_engine.versions import ModelVersion, check_format
 from hypernext_service.disk import whole_file
 from hypernext_service.local_redis import with_redis
 from hypernext_service.options import Options
@@ -75,13 +75,15 @@ def load(dataset: "Dataset", options: Options, digest: str = "") -> None:
         task = bar.add_task("Loading histories", total=len(dataset.events))
         counts = import_dataset(options, dataset, lambda done: bar.advance(task, done), source=digest)
     erased = f", {counts.erased:,} belong to erased users" if counts.erased else ""
-    say(f"Stored {counts.accepted:,} new events ({counts.duplicates:,} were there already{erased}).")
+    known = f", {counts.duplicates:,} were there already" if counts.duplicates else ""
+    say(f"Stored {counts.accepted:,} new events{known}{erased}.")
 
 
 def prepare(source: Files | Sample, settings: Settings, options: Options) -> None:
     from hypernext_service.bulk import was_imported
 
     data, registry = options.folder, Registry(options.folder)
+    check_data_folder(data)
     record = data / "up.json"
     last = _last_start(record)
     if registry.names() and last.kind != source.kind:
@@ -96,14 +98,22 @@ def prepare(source: Files | Sample, settings: Settings, options: Options) -> Non
         if registry.names() and digest == last.digest:
             say(f"The input and settings have not changed, so version {registry.active_name()} stays active.")
         else:
-            from hypernext_training.trainer import train
-
-            version = train(dataset, settings, data, device=options.device, source=digest)
-            describe_version(registry.activate(version.name))
+            registry.activate(_train(dataset, settings, options, digest).name)
             with whole_file(record) as draft:
                 draft.write_text(LastStart(kind=source.kind, digest=digest).model_dump_json(indent=2), "utf-8")
         if not loaded:
             load(dataset, options, digest)
+
+
+def _train(dataset: "Dataset", settings: Settings, options: Options, digest: str) -> ModelVersion:
+    from hypernext_engine.recommender import Recommender
+    from hypernext_training.trainer import train
+
+    version = train(dataset, settings, options.folder, device=options.device, source=digest)
+    describe_version(version)
+    # Warming up compiles the kernels that only serving uses. Done here, the compiler's memory ends with this process.
+    Recommender.load(version)
+    return version
 
 
 def _last_start(record: Path) -> LastStart:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Annotated, Any, Final
 
 from pydantic import TypeAdapter
-from rich.table import Table
+from rich.table import Column, Table
 from typer import Argument, BadParameter, Option, Typer
 
 from hypernext.cli.options import DataFolder, Storing, TrainingDevice
@@ -88,14 +88,14 @@ def list_(data: DataFolder, as_json: Annotated[bool, Option("--json", help="Prin
     if as_json:
         print(json.dumps(entries, indent=2))
         return
-    table = Table("", "Version", "Encoder", "Events until", "Encoder's NDCG@10", box=None)
+    table = Table("", Column("Version", no_wrap=True), "Model", "Events until", "Encoder NDCG@10", box=None)
     for entry in entries:
         if "error" in entry:
             cells = ["damaged"]
         else:
             ndcg = entry["metrics"].get("encoder ndcg@10")
             encoder = entry["encoder"] + (" + blend" if entry["blend"] else "")
-            cells = [encoder, entry["trained_until"], "" if ndcg is None else f"{ndcg:.4f}"]
+            cells = [encoder, entry["trained_until"].partition("T")[0], "" if ndcg is None else f"{ndcg:.4f}"]
         table.add_row("*" if entry["active"] else "", entry["name"], *cells)
     results.print(table)
 

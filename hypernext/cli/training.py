@@ -7,7 +7,7 @@ from typing import Annotated, Literal, get_args
 from typer import Option
 
 from hypernext.cli.options import EventsFile, ItemsFile, Reading, SettingsButEncoder, Training, TrainingDevice
-from hypernext.files import check_writable
+from hypernext.files import check_data_folder, check_writable
 from hypernext.terminal import describe_version, results, say
 from hypernext_engine.settings import EncoderName
 from hypernext_service.registry import Registry
@@ -23,6 +23,7 @@ def train(
     activate: Annotated[bool, Option(help="Make it the version that is served. A folder's first always is.")] = True,
 ) -> None:
     """Train a new model version on a file of events."""
+    check_data_folder(out)
     dataset = reader.in_zone(settings.timezone).read(events, items)
 
     from hypernext_training import trainer
