@@ -51,7 +51,9 @@ class Replica:
     @classmethod
     async def open(cls, store: Store, version: ModelVersion) -> Self:
         """Load the version with its best snapshot, and fold the archive and the log up to now."""
-        replica = cls(store, *await asyncio.to_thread(_load, store, version))
+        recommender, positions = await asyncio.to_thread(_load, store, version)
+        await asyncio.to_thread(_warm, recommender)
+        replica = cls(store, recommender, positions)
         await replica.catch_up()
         await replica.catch_up()  # With what was written during the first, which may have been long.
         return replica
@@ -213,6 +215,13 @@ def _runs(entries: Sequence[Placed], kind_of: Callable[[Entry], log.Kind]) -> It
             yield kind, run
 
 
+def _warm(recommender: Recommender) -> None:
+    """Compile now what the first erasure or merge would otherwise compile while requests wait."""
+    nobody = user_key("")
+    recommender.erase([nobody])
+    recommender.merge(nobody, nobody)
+
+
 def _load(store: Store, version: ModelVersion) -> tuple[Recommender, list[int]]:
     options, offsets = store.options, version.manifest.log_offsets
     if offsets and (len(offsets) != len(store.partitions) or min(offsets) < store.created):
@@ -220,7 +229,7 @@ def _load(store: Store, version: ModelVersion) -> tuple[Recommender, list[int]]:
         version = dataclasses.replace(version, manifest=version.manifest.model_copy(update={"log_offsets": None}))
     for snapshot in snapshots.newest_first(options.folder, version.name):
         try:
-            position = snapshots.verified_position(snapshot)
+            position = snapshots.read_position(snapshot)
             if position.store == store.created:
                 return Recommender.load(version, snapshot, options.device, options.threads), position.positions
         except (ModelError, OSError) as error:

@@ -53,6 +53,8 @@ def _work(options: Options, on_ready: Callable[[], None]) -> None:
 
 def _serve_on(listener: socket.socket, options: Options, on_ready: Callable[[], None]) -> None:
     configure_logs(options.log_level)
+    gc.freeze()  # Collections need not walk the libraries' objects again.
+    gc.set_threshold(YOUNG_OBJECTS)
     uvloop.run(_run(listener, options, on_ready))
 
 
@@ -74,7 +76,6 @@ async def _run(listener: socket.socket, options: Options, on_ready: Callable[[],
         # uvicorn raises a signal again once it has stopped. It must not end the process before Redis is closed.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
-        gc.set_threshold(YOUNG_OBJECTS)
         listener.listen(config.backlog)
         on_ready()
         background = asyncio.create_task(service.run())

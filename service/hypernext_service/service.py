@@ -1,6 +1,7 @@
 """One serving process's state, and the background work that keeps it current."""
 
 import asyncio
+import gc
 import logging
 import time
 from collections.abc import AsyncIterator
@@ -25,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 MODEL_CHECK_SECONDS: Final = 0.25
 STORE_CHECK_SECONDS: Final = 2.0
+RELEASE_SECONDS: Final = 0.2
 FIRST_RETRY_SECONDS: Final = 5.0
 LAST_RETRY_SECONDS: Final = 300.0
 RATE_MEMORY_EVENTS: Final = 10_000
@@ -110,6 +112,8 @@ class Service:
             finally:
                 following.cancel()
             metrics.SWAPS.labels("swapped").inc()
+            # A recommender holds reference cycles, and its arrays do not count towards the next collection.
+            asyncio.get_running_loop().call_later(RELEASE_SECONDS, gc.collect)
 
     def _begin_serving(self) -> None:
         recommender = self.replica.recommender

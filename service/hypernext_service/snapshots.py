@@ -12,7 +12,7 @@ from hypernext_engine.recommender import Recommender
 from pydantic import BaseModel
 
 from hypernext_engine.errors import ModelError
-from hypernext_engine.versions import check_format, checksums, verify_checksums, whole_folder
+from hypernext_engine.versions import check_format, whole_folder
 
 FORMAT: Final = 1
 POSITION: Final = "position.json"
@@ -23,20 +23,18 @@ class Position(BaseModel):
     store: int
     """When the store whose log this is was created."""
     positions: list[int]
-    checksums: dict[str, str] = {}
 
 
 def newest_first(data: Path, version: str) -> list[Path]:
     return sorted((data / "snapshots" / version).glob("[0-9]*/"), reverse=True)
 
 
-def verified_position(snapshot: Path) -> Position:
+def read_position(snapshot: Path) -> Position:
     try:
         position = Position.model_validate_json((snapshot / POSITION).read_bytes())
     except (OSError, ValueError) as error:
         raise ModelError(f"The snapshot {snapshot} is damaged: cannot read {POSITION}.") from error
     check_format(position.format, FORMAT, f"The snapshot {snapshot}")
-    verify_checksums(snapshot, position.checksums, "snapshot")
     return position
 
 
@@ -44,8 +42,7 @@ def save(data: Path, recommender: Recommender, position: Position) -> Path:
     snapshot = data / "snapshots" / recommender.version.name / str(time.time_ns())
     with whole_folder(snapshot) as draft:
         recommender.save(draft)
-        sealed = position.model_copy(update={"checksums": checksums(draft)})
-        (draft / POSITION).write_text(sealed.model_dump_json(indent=2), "utf-8")
+        (draft / POSITION).write_text(position.model_dump_json(indent=2), "utf-8")
     return snapshot
 
 
