@@ -77,10 +77,10 @@ def city(events: int = DEFAULT_EVENTS, seed: int = 0) -> Dataset:
     places = [
         Item(
             f"v{number}",
-            f"{name} {kind}, {district}",
+            f"{district} {name} {kind}",
             (kind,),
-            round(rng.gauss(DISTRICTS[district][0], 0.002), 5),
-            round(rng.gauss(DISTRICTS[district][1], 0.004), 5),
+            round(rng.gauss(DISTRICTS[district][0], 0.003), 5),
+            round(rng.gauss(DISTRICTS[district][1], 0.006), 5),
             CITY_ZONE.key,
         )
         for number, (district, (kind, *_), name) in enumerate(product(DISTRICTS, ROUTINE, PLACE_NAMES), 1)
@@ -101,14 +101,21 @@ def _shopper(user: str, shelves: list[list[list[Item]]], rng: Random) -> Iterato
         place, cart = int(rng.triangular(0, len(shelf), 0)), []
         for _ in range(rng.randint(2, 6)):
             item = shelf[place][usual_range] if rng.random() < 0.75 else rng.choice(shelf[place])
-            time += rng.randint(20, 240) * SECOND
+            time += _pause(rng)
             yield user, item.item_id, time, "view"
             if rng.random() < 0.12:
                 cart.append(item)
-                yield user, item.item_id, time + 10 * SECOND, "cart"
+                time += _pause(rng)
+                yield user, item.item_id, time, "cart"
             place = (place + rng.choices((1, 2, rng.randrange(len(shelf))), (7, 2, 1))[0]) % len(shelf)
         if rng.random() < 0.6:
-            yield from ((user, item.item_id, time + 300 * SECOND, "purchase") for item in dict.fromkeys(cart))
+            time += _pause(rng)
+            yield from ((user, item.item_id, time, "purchase") for item in dict.fromkeys(cart))
+
+
+def _pause(rng: Random) -> int:
+    """From a second to a few minutes before every kind of step, so that the pause does not give the step away."""
+    return round(240 ** rng.random()) * SECOND
 
 
 def _resident(user: str, places: list[Item], rng: Random) -> Iterator[Row]:
