@@ -179,7 +179,9 @@ def test_sheets_that_are_alike_need_a_choice(read):
 
 
 def test_parquet_ids_that_became_floats(read):
-    frame = pl.DataFrame({"user": [17850.0, float("nan")], "item": [1, 2], "date": [date(2024, 1, 2)] * 2})
+    frame = pl.DataFrame(
+        {"user": [17850.0, float("nan")], "item": [1, 2], "date": date(2024, 1, 2), "wait_time": [[1], [2]]}
+    )
     assert events(read(parquet(frame))) == [("17850", "1", 1704153600000)]
     with pytest.raises(InputError, match="rounded"):
         read(parquet(frame.with_columns(user=1e17)))
@@ -203,6 +205,7 @@ def test_long_json_numbers_are_not_rounded(read):
         (CLEAN + "," * 5000, "5,001 cells"),
         (JSON_LINES + '{"user_id": ', "line 4: not valid JSON"),
         (JSON_LINES + "[1]", "line 4: each record must be a JSON object"),
+        (JSON_LINES.replace("NA", "\\ud83d"), "half of a character"),
         ("// an export\n" + JSON_LINES, "line 1: not valid JSON"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
         (zstd.compress((CLEAN + "".join(f"{n},a,{n}\n" for n in range(40_000))).encode())[:-9], "cut short"),

@@ -133,6 +133,10 @@ def test_what_spreadsheets_do_to_times(times):
         times("1.71138E+12")
 
 
+def test_a_rare_form_among_unreadable_cells_is_still_read(times):
+    assert len(times(*["1711379100"] * 3, "25 Mar 2024", "n/a", "unknown")) == 4
+
+
 def test_a_format_that_is_given(times):
     with pytest.raises(InputError, match=r"line 2: 'timestamp' is '25/03/2024 15h05'.*--time-format"):
         times("25/03/2024 15h05")

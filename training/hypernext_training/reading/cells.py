@@ -9,7 +9,7 @@ import polars as pl
 from hypernext_engine.events import MAX_ID_LENGTH
 from hypernext_training.reading.columns import EVENT_ID, ITEM, TIME, TYPE, USER, Layout, Role
 from hypernext_training.reading.table import LINE, SURPLUS, Table, quoted
-from hypernext_training.reading.times import BARE_CLOCK, DAY_ZERO, SAMPLE, could_be_times
+from hypernext_training.reading.times import SAMPLE, are_clocks, could_be_times, joined
 
 OPAQUE: Final = (USER.name, ITEM.name, TYPE.name, EVENT_ID.name)
 """Columns whose text is matched exactly with what the API is later sent."""
@@ -100,11 +100,9 @@ def _with_clock(table: Table, layout: Layout, dates: pl.Series) -> pl.Series:
     if dates.dtype == pl.Datetime or dates.head(SAMPLE).cast(pl.String).str.contains(r":\d[1-9]|:[1-9]|^\d+$").any():
         return dates
     for place in layout.candidates(TIME, table.header):
-        clocks = table.rows[str(place)].cast(pl.String, strict=False).str.replace(DAY_ZERO, "").fill_null("")
-        if clocks.head(SAMPLE).str.contains(BARE_CLOCK).sum() > len(clocks.head(SAMPLE)) / 2:
+        if are_clocks(clocks := table.rows[str(place)]) and could_be_times(dates):
             table.account.columns[TIME.name] += f" + {table.header[place]}"
-            days = dates.cast(pl.String).fill_null("").str.strip_suffix(" 00:00:00")
-            return (days + " " + clocks).str.strip_chars()
+            return joined(dates, clocks)
     return dates
 
 

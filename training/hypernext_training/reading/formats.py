@@ -95,6 +95,8 @@ def _read_text(path: Path, layout: Layout) -> Table:
             with open_text() as file:
                 return _read_json(path, file, layout, array=start.startswith("["))
         return read_delimited(path, open_text, layout)
+    except UnicodeEncodeError as error:
+        raise InputError(f"{path}: {quoted([error.object])} holds half of a character, as a cut emoji does.") from error
     except UnicodeError as error:
         with _open_text(path, encoding, errors="replace") as file:
             line = next((number for number, text in enumerate(file, 1) if "\ufffd" in text), 1)

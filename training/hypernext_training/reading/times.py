@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from datetime import date, datetime, timedelta
-from functools import lru_cache
 from typing import Final
 from zoneinfo import available_timezones
 
@@ -18,6 +17,8 @@ from hypernext_training.reading.table import Table
 TIME: Final = "timestamp"
 MINUTE: Final = 60 * SECOND
 SAMPLE: Final = 200
+MOST_DATES: Final = 50_000
+"""More than a century has. A column with more is in an unknown form, and is not worth parsing to the end."""
 
 SECONDS_BELOW: Final = 10**11
 """As seconds this is the year 5138, and as milliseconds 1973. Each finer unit starts a thousand times higher."""
@@ -44,7 +45,7 @@ BASIC_ISO: Final = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
 FILLER: Final = re.compile(
     r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of|utc)\b|\(.*\)|\[.*\]"
 )
-CLEAR_DATES: Final = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
+CLEAR_DATES: Final = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 ORDERED_DATES: Final[dict[DateOrder, tuple[str, ...]]] = {
     "dmy": ("%d %m %Y", "%d %m %y"),
     "mdy": ("%m %d %Y", "%m %d %y"),
@@ -57,10 +58,20 @@ def could_be_times(cells: pl.Series) -> bool:
     """Whether a column holds moments, rather than durations, hours of the day or words."""
     if cells.dtype in (pl.Datetime, pl.Date):
         return True
-    text = cells.cast(pl.String, strict=False).str.strip_chars()
-    text = text.filter(text != "").head(SAMPLE).str.replace(DAY_ZERO, "")
+    text = _sample(cells)
     dated = text.str.contains(r"\d[-/. ]+\w+[-/., ]+\d|[A-Za-z]{3}\.? \d+\w*,? \d|\dT\d")
     return bool((dated | (_numbers(text) > 10**7).fill_null(False)).sum() > len(text) / 2)
+
+
+def are_clocks(cells: pl.Series) -> bool:
+    """Whether a column holds bare times of the day."""
+    text = _sample(cells)
+    return bool(text.str.contains(BARE_CLOCK).sum() > len(text) / 2)
+
+
+def joined(dates: pl.Series, clocks: pl.Series) -> pl.Series:
+    days = dates.cast(pl.String).fill_null("").str.strip_suffix(" 00:00:00")
+    return (days + " " + clocks.cast(pl.String).fill_null("").str.replace(DAY_ZERO, "")).str.strip_chars()
 
 
 def read_times(table: Table, options: ReadOptions) -> pl.Series:
@@ -81,9 +92,14 @@ def read_times(table: Table, options: ReadOptions) -> pl.Series:
         unread = text.filter(times.is_null())
         if _from_iso(unread.head(SAMPLE), iso).count():
             times = _fill(times, _instants(_from_iso(unread, iso), table, options))
-    if times.has_nulls() and could_be_times(unread := text.filter(times.is_null())):
-        times = _fill(times, _from_words(unread, table, options))
-    return times
+    return _fill(times, _from_words(text.filter(times.is_null()), table, options)) if times.has_nulls() else times
+
+
+def _sample(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Duration, pl.Datetime):
+        return pl.Series(dtype=pl.String)
+    text = cells.cast(pl.String).str.strip_chars()
+    return text.filter(text != "").head(SAMPLE).str.replace(DAY_ZERO, "")
 
 
 def _fill(times: pl.Series, found: pl.Series) -> pl.Series:
@@ -174,7 +190,7 @@ def _from_words(text: pl.Series, table: Table, options: ReadOptions) -> pl.Serie
 
 def _read_dates(dates: pl.Series, table: Table, options: ReadOptions) -> dict[str, date]:
     """Dates of digits alone are read in the one order that fits them all."""
-    distinct = dates.drop_nulls().unique(maintain_order=True).to_list()
+    distinct = dates.drop_nulls().unique(maintain_order=True).head(MOST_DATES).to_list()
     clear = {text: day for text in distinct if (day := _parse_date(text, CLEAR_DATES))}
     readings = {
         order: {text: day for text in distinct if (day := _parse_date(text, forms))}
@@ -196,11 +212,9 @@ def _read_dates(dates: pl.Series, table: Table, options: ReadOptions) -> dict[st
     raise table.error(f"Day and month could be swapped. Settle it with {orders}.")
 
 
-@lru_cache(maxsize=1 << 16)
 def _parse_date(text: str, forms: tuple[str, ...]) -> date | None:
-    words = " ".join(re.findall(r"[0-9]+|[a-z]+", MONTH.sub(r"\1", FILLER.sub(" ", text.lower()))))
-    for form in forms:
+    words = re.findall(r"[0-9]+|[a-z]+", MONTH.sub(r"\1", FILLER.sub(" ", text.lower())))
+    for form in forms if len(words) == 3 else ():
         with suppress(ValueError):
-            if " " in form or len(words) == 8:
-                return datetime.strptime(words, form).date()
+            return datetime.strptime(" ".join(words), form).date()
     return None
