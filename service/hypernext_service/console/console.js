@@ -7,7 +7,7 @@ import { showHistory, showSuggestions, showTrending, showUsers } from "./lists.j
 import { isPlace, showMap } from "./map.js";
 import { showStatus } from "./status.js";
 
-const SHOWN = { suggestions: 8, history: 12, trail: 6, trending: 5, users: 6 };
+const SHOWN = { suggestions: 8, history: 8, trail: 6, trending: 5, users: 6 };
 const POLL_MS = 5000;
 const SOURCES = {
   model: ["personalised", "good"],
@@ -107,14 +107,14 @@ async function refresh() {
   drawMap();
 }
 
-function choose(item) {
-  attempt(async () => {
-    await api.post({ user_id: state.user, item_id: item.item_id, type: byId("type").value || undefined });
-    state.pinned = null;
-    await refresh();
-    byId("announcement").textContent = `Stored an event for ${nameOf(item)}. The list is updated.`;
-  });
+async function store(item) {
+  await api.post({ user_id: state.user, item_id: item.item_id, type: byId("type").value || undefined });
+  state.pinned = null;
+  await refresh();
+  byId("announcement").textContent = `Stored an event for ${nameOf(item)}. The list is updated.`;
 }
+
+const choose = (item) => attempt(() => store(item));
 
 function move(position) {
   state.pinned = position;
@@ -137,6 +137,10 @@ on("lock", "submit", () => {
   return start();
 });
 on("user-form", "submit", () => showUser(byId("user").value));
+on("item-form", "submit", async () => {
+  await store({ item_id: byId("item").value });
+  byId("item").value = "";
+});
 on("invent", "click", () => showUser(newVisitor()));
 on("controls", "submit", refresh);
 for (const id of ["seen", "radius", "at"]) on(id, "change", refresh);

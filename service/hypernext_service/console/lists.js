@@ -3,11 +3,16 @@
 import { byId, html, replaceEntries } from "./dom.js";
 import { ago, count, distance, nameOf } from "./format.js";
 
+const GOLDEN_ANGLE = 137.5;
+const CAUSES_SHOWN = 2;
+const hues = new Map();
+
 /** A tile whose colour stands for the item's category. */
 function tile(item, text) {
   const element = html("span", { class: "tile", "aria-hidden": "true" }, text);
-  const seed = [...(item.category?.[0] ?? item.item_id)].reduce((sum, letter) => sum * 31 + letter.codePointAt(0) >>> 0, 7);
-  element.style.setProperty("--hue", (seed * 137) % 360);
+  const category = item.category?.[0];
+  if (!hues.has(category)) hues.set(category, (275 + GOLDEN_ANGLE * hues.size) % 360);
+  element.style.setProperty("--hue", hues.get(category));
   return element;
 }
 
@@ -24,12 +29,13 @@ function label(item, ...details) {
 const choice = (item, choose, ...parts) =>
   html("li", {}, html("button", { type: "button", class: "entry", onclick: () => choose(item) }, ...parts));
 
-function reasons({ events, signals }) {
+function reasons({ item_id, because }) {
+  const causes = because.events.map((cause) => (cause.item_id === item_id ? "an earlier visit" : nameOf(cause)));
   return html(
     "span",
     { class: "reasons" },
-    events.length > 0 && html("span", { class: "hint" }, `Because of ${events.map(nameOf).join(" + ")}`),
-    ...signals.map((signal) => html("span", { class: "signal" }, signal.replaceAll("_", " "))),
+    causes.length > 0 && html("span", { class: "hint" }, `Because of ${causes.slice(0, CAUSES_SHOWN).join(" and ")}`),
+    ...because.signals.map((signal) => html("span", { class: "signal" }, signal.replaceAll("_", " "))),
   );
 }
 
@@ -46,7 +52,7 @@ export function showSuggestions(items, earlier, choose) {
   const entries = items.map((item, place) => {
     const away = item.distance_km === undefined ? "" : distance(item.distance_km);
     const text = label(item, item.category?.join(", "), away);
-    if (item.because) text.append(reasons(item.because));
+    if (item.because) text.append(reasons(item));
     return choice(
       item,
       choose,

@@ -64,16 +64,16 @@ export function showMap({ trail, suggestions, position, radiusKm }, choose, move
   };
   const pin = (item, index) => {
     const onclick = (event) => (event.stopPropagation(), choose(item));
-    const parts = [svg("title", {}, nameOf(item)), svg("circle", { r: 11 }), svg("text", {}, `${index + 1}`)];
+    const parts = [svg("title", {}, nameOf(item)), svg("circle", { r: 10 }), svg("text", {}, `${index + 1}`)];
     return svg("g", { class: "pin", transform: `translate(${point(item)})`, onclick }, ...parts);
   };
   const layers = [
     ...ruler(scale, width, height),
     position && radiusKm && circle("radius", position, radiusKm * scale),
     svg("polyline", { class: "trail", points: trail.map(point).join(" ") }),
-    ...trail.map((event) => circle("stop", event, 4, svg("title", {}, nameOf(event)))),
+    ...trail.map((event) => circle("stop", event, 5, svg("title", {}, nameOf(event)))),
     ...suggestions.map((item, index) => isPlace(item) && pin(item, index)).reverse(),
-    position && circle("here", position, 15),
+    position && circle("here", position, 13),
   ];
   map.replaceChildren(...layers.filter(Boolean));
 
