@@ -115,7 +115,7 @@ def _shopper(user: str, shelves: list[list[list[Item]]], rng: Random) -> Iterato
 
 def _pause(rng: Random) -> int:
     """From a second to a few minutes before every kind of step, so that the pause does not give the step away."""
-    return round(240 ** rng.random()) * SECOND
+    return round(math.pow(240, rng.random())) * SECOND
 
 
 def _resident(user: str, places: list[Item], rng: Random) -> Iterator[Row]:
