@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final, Self
 
 from pydantic import BaseModel
 from rich.progress import Progress
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hypernext_engine.frames import Dataset
 
 FORMAT: Final = 1
+RECORD: Final = "up.json"
 DIGEST_ROWS: Final = 1 << 18
 
 
@@ -61,11 +62,26 @@ class Sample:
 
 
 class LastStart(BaseModel):
-    """DATA/up.json. Not read off the active version, so that a restart undoes no retraining and no rollback."""
+    """What `up` last trained on. Not read off the active version, so that a restart undoes no retraining and no rollback."""
 
     format: int = FORMAT
     kind: str = Files.kind
     digest: str = ""
+
+    @classmethod
+    def read(cls, data: Path) -> Self:
+        try:
+            last = cls.model_validate_json((data / RECORD).read_bytes())
+        except FileNotFoundError:
+            return cls()
+        except ValueError as error:
+            raise InputError(f"Cannot read {data / RECORD}. Delete it, and `up` will train again.") from error
+        check_format(last.format, FORMAT, str(data / RECORD))
+        return last
+
+    def write(self, data: Path) -> None:
+        with whole_file(data / RECORD) as draft:
+            draft.write_text(self.model_dump_json(indent=2), "utf-8")
 
 
 def load(dataset: "Dataset", options: Options, digest: str = "") -> None:
@@ -84,8 +100,7 @@ def prepare(source: Files | Sample, settings: Settings, options: Options) -> Non
 
     data, registry = options.folder, Registry(options.folder)
     check_data_folder(data)
-    record = data / "up.json"
-    last = _last_start(record)
+    last = LastStart.read(data)
     if registry.names() and last.kind != source.kind:
         raise InputError(
             f"{data} holds {last.kind}, which {source.kind} would be mixed into. "
@@ -98,9 +113,9 @@ def prepare(source: Files | Sample, settings: Settings, options: Options) -> Non
         if registry.names() and digest == last.digest:
             say(f"The input and settings have not changed, so version {registry.active_name()} stays active.")
         else:
+            LastStart(kind=source.kind, digest=last.digest).write(data)  # In case training is cut short.
             registry.activate(_train(dataset, settings, options, digest).name)
-            with whole_file(record) as draft:
-                draft.write_text(LastStart(kind=source.kind, digest=digest).model_dump_json(indent=2), "utf-8")
+            LastStart(kind=source.kind, digest=digest).write(data)
         if not loaded:
             load(dataset, options, digest)
 
@@ -114,17 +129,6 @@ def _train(dataset: "Dataset", settings: Settings, options: Options, digest: str
     # Warming up compiles the kernels that only serving uses. Done here, the compiler's memory ends with this process.
     Recommender.load(version)
     return version
-
-
-def _last_start(record: Path) -> LastStart:
-    try:
-        last = LastStart.model_validate_json(record.read_bytes())
-    except FileNotFoundError:
-        return LastStart()
-    except ValueError as error:
-        raise InputError(f"Cannot read {record}. Delete it, and `up` will train again.") from error
-    check_format(last.format, FORMAT, str(record))
-    return last
 
 
 def _digest(dataset: "Dataset", settings: Settings) -> str:

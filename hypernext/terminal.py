@@ -49,7 +49,7 @@ def mistakes_explained() -> Iterator[None]:
         if error.name not in EXTRA_OF_MODULE:
             raise
         extra = EXTRA_OF_MODULE[error.name]
-        complain(f"This needs {error.name}, from the '{extra}' extra. In the checkout, run: pip install '.[{extra}]'")
+        complain(f"This needs {error.name}, from hypernext[{extra}]. In the checkout, run: pip install '.[{extra}]'")
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -45,7 +45,7 @@ def recommend(
     seen: Annotated[Literal["exclude", "include"] | None, Option(help="Items already seen. Default: learnt.")] = None,
     category: Annotated[list[str] | None, Option(metavar="NAME", help="Keep this category; repeat for more.")] = None,
 ) -> None:
-    """Write the top items for every user, one row for each: user_id, rank, item_id, score, title."""
+    """Write every user's top items, for e-mail and other batch uses."""
     from hypernext.tables import recommendations
     from hypernext_engine.queries import Query
     from hypernext_service.bulk import histories
@@ -63,7 +63,7 @@ def recommend(
 def embeddings(
     data: DataFolder, out: Annotated[Path, Option(metavar="FILE", help="A .parquet file.")], storing: Storing
 ) -> None:
-    """Write each item's id with its static vector and its dynamic vector as it is now."""
+    """Write each item's static and dynamic vectors."""
     from hypernext.tables import item_vectors
     from hypernext_service.replica import current_recommender
     from hypernext_training.reading import write_table

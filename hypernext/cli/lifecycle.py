@@ -43,9 +43,9 @@ def retrain(
     keep: Annotated[int | None, Option(min=2, help="Delete all but this many versions. Default: keep all.")] = None,
     device: TrainingDevice = "auto",
 ) -> None:
-    """Train on the stored events with the active version's settings, and activate the result if it is no worse.
+    """Train on the stored events, and keep the result if it is no worse.
 
-    The exit code is 0 if a new version is active, 3 if the old one stays, and 1 on an error.
+    It uses the active version's settings. The exit code is 0 if a new version is active, 3 if the old one stays, and 1 on an error.
     """
     once = partial(_retrain_once, Options.load(data=data, **storing), device, force, keep)
     if every is None:

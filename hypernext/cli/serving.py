@@ -47,7 +47,7 @@ def up(
     if failure := run_apart(partial(prepare, source, settings, options)):
         raise Exit(failure)
     if stay:
-        _serve(options)
+        _serve(options, user="USER_ID" if events else "u1")
 
 
 def import_(
@@ -74,14 +74,14 @@ def serve(data: DataFolder, serving: Serving) -> None:
     _serve(Options.load(data=data, **serving))
 
 
-def _serve(options: Options) -> None:
+def _serve(options: Options, user: str = "USER_ID") -> None:
     from hypernext_service import server
 
     with with_store(options) as options:
-        server.serve(options, partial(_welcome, options))
+        server.serve(options, partial(_welcome, options, user))
 
 
-def _welcome(options: Options, url: str) -> None:
+def _welcome(options: Options, user: str, url: str) -> None:
     key = ' -H "Authorization: Bearer $HYPERNEXT_API_KEY"' if options.api_key else ""
-    request = shlex.quote(f"{url}/v1/recommendations?user_id=u1&k=3")
+    request = shlex.quote(f"{url}/v1/recommendations?user_id={user}&k=3")
     say(f"\nServing {options.data} at {url}. Open that in a browser, or try:\n\n  curl{key} {request}\n", to=results)

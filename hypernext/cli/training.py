@@ -53,7 +53,10 @@ def evaluate(
     report: Annotated[Path | None, Option(metavar="FILE", help="Also write an HTML page with plots.")] = None,
     device: TrainingDevice = "auto",
 ) -> None:
-    """Train, replay the test period event by event, and print the accuracy beside three baselines."""
+    """Measure the accuracy on a file, beside three baselines.
+
+    It trains on the earlier events, then replays the test period one event at a time.
+    """
     if report:
         check_writable(report)
     reader = reader.in_zone(settings.timezone)

@@ -27,7 +27,7 @@ def test_up_serves_from_a_lean_process_and_starts_again_where_it_stopped(shop_fi
         assert "polars" not in libraries
         process.send_signal(signal.SIGTERM)
         assert process.wait(20) == 0
-    assert f"curl 'http://127.0.0.1:{port}/v1/recommendations?user_id=u1" in log.read_text()
+    assert f"curl 'http://127.0.0.1:{port}/v1/recommendations?user_id=" in log.read_text()
 
     with serving(up, port, log) as (_, http):
         assert registry.names() == [answer["model"]]
