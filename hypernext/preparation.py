@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 FORMAT: Final = 1
 RECORD: Final = "up.json"
-DIGEST_ROWS: Final = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Sample:
 
 
 class LastStart(BaseModel):
-    """What `up` last trained on. Not read off the active version, so that a restart undoes no retraining and no rollback."""
+    """What `up` last trained on. Kept apart from the versions, so that a restart undoes no retraining or rollback."""
 
     format: int = FORMAT
     kind: str = Files.kind
@@ -133,9 +132,7 @@ def _train(dataset: "Dataset", settings: Settings, options: Options, digest: str
 
 def _digest(dataset: "Dataset", settings: Settings) -> str:
     """Of the content, so that a file that was only moved, compressed or saved again counts as the same."""
-    from hypernext_engine.frames import log_records
+    from hypernext_service.bulk import events_digest
 
-    digest = hashlib.sha256(f"{settings.model_dump_json(exclude_defaults=True)}{sorted(dataset.items)}".encode())
-    for events in dataset.events.iter_slices(DIGEST_ROWS):
-        digest.update(b"".join(log_records(events).to_list()))
-    return digest.hexdigest()
+    parts = events_digest(dataset.events), sorted(dataset.items), settings.model_dump_json(exclude_defaults=True)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -45,7 +45,8 @@ def retrain(
 ) -> None:
     """Train on the stored events, and keep the result if it is no worse.
 
-    It uses the active version's settings. The exit code is 0 if a new version is active, 3 if the old one stays, and 1 on an error.
+    It uses the active version's settings.
+    The exit code is 0 if a new version is active, 3 if the old one stays, and 1 on an error.
     """
     once = partial(_retrain_once, Options.load(data=data, **storing), device, force, keep)
     if every is None:

@@ -104,7 +104,7 @@ async def _import_events(store: Store, events: pl.DataFrame, progress: Callable[
     imported = Imported(erased=int(erased.sum()))
     progress(imported.erased)
     # Histories recognise duplicates only as far back as they reach; the digest recognises a whole repeat for ever.
-    digest, kept = _digest(events), events.filter(~erased)
+    digest, kept = events_digest(events), events.filter(~erased)
     if await store.command("SISMEMBER", store.shared_key("imports"), digest):
         progress(len(kept))
     else:
@@ -139,7 +139,7 @@ def _is_erased(events: pl.DataFrame, tombstones: dict[int, int]) -> pl.Series:
     return (events["timestamp"] <= erased_at // 1000).fill_null(False)
 
 
-def _digest(events: pl.DataFrame) -> str:
+def events_digest(events: pl.DataFrame) -> str:
     digest = hashlib.sha256()
     for chunk in events.iter_slices(100_000):
         digest.update(b"".join(log_records(chunk).to_list()))
