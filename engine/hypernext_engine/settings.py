@@ -43,7 +43,6 @@ class TGSRecSection(EncoderSection):
 
 
 class STHGCNSection(EncoderSection):
-    width: int = Field(96, ge=8, le=512, multiple_of=8)
     composition: Literal["add", "subtract", "multiply", "correlate"] = "add"
     distance_encoder: Literal["cosine", "linear", "interpolated"] = "cosine"
     residual_weight: float = Field(0.5, ge=0, le=1)

@@ -11,16 +11,19 @@ MASKED: Final = -1e4
 
 
 class Dropout(nn.Module):
-    """`nn.Dropout`, but drawing its mask with `rand`, which on a CPU is several times faster."""
+    """`nn.Dropout`, but cutting each mask from a random place in a longer one: drawing them is slow on a CPU."""
 
     def __init__(self, share: float) -> None:
         super().__init__()
-        self.share = share
+        self.share, self._masks = share, torch.empty(0)
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training or not self.share:
             return x
-        return x * torch.rand_like(x).ge_(self.share).div_(1 - self.share)
+        if len(self._masks) < 2 * x.numel():
+            self._masks = (torch.rand(3 * x.numel(), device=x.device) >= self.share) / (1 - self.share)
+        start = int(torch.randint(len(self._masks) - x.numel(), ()))
+        return x * self._masks[start : start + x.numel()].view(x.shape)
 
 
 def feed_forward(width_in: int, hidden: int, width_out: int) -> nn.Sequential:

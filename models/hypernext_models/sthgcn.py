@@ -108,15 +108,17 @@ class STHGCN(EncoderModel):
     ) -> Tensor:
         """The first layer: from packed check-ins [row, check-in] to a vector for each trajectory."""
         week = (self.weekdays.weight[:, None] + self.hours.weight).flatten(0, 1)
-        x = (self.items(tables, places, categories) + self.users(users)) * self.scale
-        messages = self.member(self.dropout(x + nn.functional.embedding(week_hours, week)))
+        x = self.items(tables, places, categories) + nn.functional.embedding(week_hours, week / self.scale)
+        messages = self.member(self.dropout(x * self.scale))
         messages = messages + self.within(hours, kilometres)
         # A softmax within each trajectory. The clamp stands in for subtracting each one's maximum.
         weights = self.logits(messages).clamp(-20, 20).exp()
         together = (trajectories[:, :, None] == trajectories[:, None]).float()
         weighted = (messages.unflatten(-1, (_HEADS, -1)) * weights[..., None]).flatten(2)
         sums, totals = ((together @ part).flatten(0, 1).index_select(0, firsts) for part in (weighted, weights))
-        h = self.first_norm(self.theta + (sums.unflatten(-1, (_HEADS, -1)) / totals[..., None]).flatten(1))
+        pooled = (sums.unflatten(-1, (_HEADS, -1)) / totals[..., None]).flatten(1)
+        # A trajectory's check-ins share their user, whose embedding is therefore added once, after the pooling.
+        h = self.first_norm(self.theta + pooled + self.users(users) * self.scale)
         return nn.functional.normalize(h + self.first_feed(h), dim=-1) * self.scale
 
     def encode(

@@ -1,7 +1,9 @@
 """Fitting an encoder. Each epoch replays the log in order, so an example meets the graph as it would in service."""
 
 import copy
+import ctypes
 import math
+import platform
 from typing import Final
 
 import numpy as np
@@ -23,6 +25,14 @@ _VALIDATION_SCORES: Final = 8_000_000
 _SETBACKS: Final = 2
 
 
+def keep_freed_memory() -> None:
+    """glibc returns each large tensor to the system, and the page faults of the next then double a step's time."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+
+
 class Fit:
     def __init__(self, learner: Learner) -> None:
         self.learner, self.examples, section = learner, learner.examples, learner.model.section
@@ -33,6 +43,7 @@ class Fit:
         self.batch = int(np.clip(learner.profile.window_events / 8, 256, 2048))
         self._static_gradient = torch.zeros_like(learner.static)
         self._steps = 0
+        keep_freed_memory()
 
     def until_no_better(self, cut: int) -> float:
         """Fit to the events before `cut`, keep the weights that do best on the rest, and return their NDCG@10."""

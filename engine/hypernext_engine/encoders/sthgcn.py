@@ -44,7 +44,6 @@ class CheckIns(NamedTuple):
     places: Array
     categories: Array
     week_hours: Array
-    users: Array
     trajectories: Array
     """Numbered from 1."""
     hours: Array
@@ -137,10 +136,10 @@ class STHGCNInputs(Encoder):
         summaries["owner"] = owners
         summarise(steps, starts, stops, shelf, summaries)
         offsets, shape = pack(stops - starts)
-        check_ins = CheckIns(*np.zeros((5, *shape), np.int64), *np.zeros((2, *shape), np.float32))
+        check_ins = CheckIns(*np.zeros((4, *shape), np.int64), *np.zeros((2, *shape), np.float32))
         users = find_rows(self.users, owners) + 1
-        _fill_check_ins(steps, starts, stops, users, offsets, shelf, self.profile.categories, check_ins)
-        return {**check_ins._asdict(), "firsts": offsets}, summaries
+        _fill_check_ins(steps, starts, stops, offsets, shelf, self.profile.categories, check_ins)
+        return {**check_ins._asdict(), "firsts": offsets, "users": users}, summaries
 
 
 def _no_links(queries: int, links: int) -> Links:
@@ -170,7 +169,6 @@ def _fill_check_ins(
     steps: Array,
     starts: Array,
     stops: Array,
-    users: Array,
     offsets: Array,
     shelf: Shelf,
     categories: int,
@@ -181,7 +179,7 @@ def _fill_check_ins(
         row, left = divmod(offsets[number], out.places.shape[1])
         for position, step in enumerate(steps[starts[number] : stops[number]]):
             here, end, token = shelf.facts[step.item], shelf.facts[last.item], left + position
-            out.places[row, token], out.users[row, token] = step.item, users[number]
+            out.places[row, token] = step.item
             out.categories[row, token] = here.category if here.category < categories else 0
             out.week_hours[row, token], out.trajectories[row, token] = step.minute // 60, 1 + number
             out.hours[row, token] = max(0, last.time - step.time) / HOUR
