@@ -14,9 +14,7 @@ from hypernext_engine.items import Item
 from hypernext_engine.vocabulary import UNKNOWN, Index, Vocabulary
 from hypernext_engine.zones import offset_changes
 
-FACTS: Final = np.dtype(
-    [("point", "f4", 3), ("category", "i4"), ("zone", "i2"), ("placed", "?"), ("hidden", "?")], align=True
-)
+FACTS: Final = np.dtype([("point", "f4", 3), ("category", "i4"), ("zone", "i2"), ("placed", "?"), ("hidden", "?")])
 """`category` is the first of the item's categories. All zeros describe an item that only events have named."""
 
 

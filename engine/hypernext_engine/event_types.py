@@ -27,7 +27,6 @@ EVENT_TYPE: Final = np.dtype(
         ("unseen", "?"),
         ("hides", "?"),
     ],
-    align=True,
 )
 _LIVE_MEMORY: Final = 100_000
 

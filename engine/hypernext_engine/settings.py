@@ -20,10 +20,10 @@ class Section(BaseModel):
 class EncoderSection(Section):
     width: int = Field(64, ge=8, le=512, multiple_of=8)
     dropout: float = Field(0.2, ge=0, lt=1)
-    cold_share: float = Field(0.1, ge=0, lt=1)
+    cold_share: float = Field(0.2, ge=0, lt=1)
     """The share of items that each training step treats as unknown to training."""
-    learning_rate: float = Field(0.003, gt=0, le=1)
-    weight_decay: float = Field(0.1, ge=0, le=10)
+    learning_rate: float = Field(0.006, gt=0, le=1)
+    weight_decay: float = Field(0.03, ge=0, le=10)
 
 
 class HyperRecSection(EncoderSection):
@@ -43,6 +43,8 @@ class TGSRecSection(EncoderSection):
 
 
 class STHGCNSection(EncoderSection):
+    cold_share: float = Field(0.02, ge=0, lt=1)
+    learning_rate: float = Field(0.004, gt=0, le=1)
     composition: Literal["add", "subtract", "multiply", "correlate"] = "add"
     distance_encoder: Literal["cosine", "linear", "interpolated"] = "cosine"
     residual_weight: float = Field(0.5, ge=0, le=1)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 class Blend(nn.Module):
     """A linear rule plus a small network that starts at zero, so that an unfitted blend is that rule."""
 
-    def __init__(self, rule: Tensor, hidden: int = 48) -> None:
+    def __init__(self, rule: Tensor, hidden: int = 32) -> None:
         super().__init__()
         self.rule = nn.Parameter(rule.clone())
         self.hidden, self.output = nn.Linear(len(rule), hidden), nn.Linear(hidden, 1, bias=False)

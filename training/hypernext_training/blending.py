@@ -19,7 +19,7 @@ from hypernext_training.progress import progress
 from hypernext_training.replay import scorable, walk
 
 FEWEST_SLATES: Final = 300
-_MOST_QUERIES: Final = 30_000
+_MOST_QUERIES: Final = 40_000
 _BATCH: Final = 64
 _STEPS: Final = 4000
 _CHECKS: Final = 10

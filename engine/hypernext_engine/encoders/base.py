@@ -59,7 +59,7 @@ class Encoder(ABC):
     @staticmethod
     def window_events(events: int, events_per_day: float) -> int:
         """The default window for a log: long enough to link items, short enough to close often in training."""
-        return int(np.clip(events / 64, 200, 20_000))
+        return int(np.clip(events / 128, 200, 20_000))
 
     @abstractmethod
     def dynamic_rows(self, items: int) -> int:

@@ -18,7 +18,7 @@ LONGEST: Final = 16
 INDEXED: Final = 2**15
 PER_PLACE: Final = 16
 SUMMARY: Final = np.dtype(
-    [("owner", "i8"), ("end", "i8"), ("time", "i8"), ("point", "f4", 3), ("places", "i2"), ("placed", "?")], align=True
+    [("owner", "i8"), ("end", "i8"), ("time", "i8"), ("point", "f4", 3), ("places", "i2"), ("placed", "?")]
 )
 """`time` and `point` are means over the check-ins, and `places` counts distinct ones."""
 

@@ -1,5 +1,6 @@
 """What one event does to the graph."""
 
+import math
 from typing import Final
 
 import numpy as np
@@ -18,6 +19,7 @@ from hypernext_engine.vocabulary import UNKNOWN
 from hypernext_engine.zones import DAY_MINUTES, minute_of_week
 
 _QUIET_DAYS: Final = 0.25
+_AUDIENCE_MEMORY: Final = 30
 
 
 @kernel
@@ -89,6 +91,10 @@ def _count_habits(graph: Graph, shelf: Shelf, slot: int, entry: Record, weight: 
 def _add_edge(graph: Graph, slot: int, entry: Record) -> None:
     """Add the event to the user's trail and to the item's visitors."""
     user, item, minute = graph.users[slot], graph.items[entry.item], entry.time // 60_000
+    follows_on = user.count > user.first and minute - graph.trails[slot, (user.count - 1) % TRAIL].minute < 60
+    share = 1 / min(item.visits + 1, _AUDIENCE_MEMORY)
+    item.audience += share * (math.log2(2 + user.count - user.first) - item.audience)
+    item.follow_on += share * (follows_on - item.follow_on)
     footprint = graph.trails[slot, user.count % TRAIL]
     footprint.item, footprint.minute, footprint.clock = entry.item, minute, graph.clock[0].now
     visit = graph.visits[entry.item, item.visits % graph.visits.shape[1]]

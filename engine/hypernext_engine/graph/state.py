@@ -47,6 +47,8 @@ ITEM: Final = np.dtype(
         ("links", "i4"),
         ("link_landmark", "f8"),
         ("visits", "i8"),
+        ("audience", "f4"),  # The running mean, over its visitors, of log2 of their history's length.
+        ("follow_on", "f4"),  # The running share of its visits that came within an hour of the user's last event.
         ("window", "i4"),
         ("node", "i4"),
         ("by_type", "f8", TYPE_GROUPS),

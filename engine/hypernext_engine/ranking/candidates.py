@@ -14,7 +14,7 @@ from hypernext_engine.ranking.eligibility import is_eligible
 from hypernext_engine.ranking.workspace import Workspace, keep, start_heap, tally, would_keep
 
 FROM_ENCODER: Final = 32
-FROM_LINKS: Final = 80
+FROM_LINKS: Final = 96
 FROM_LEADERS: Final = 24
 FROM_HISTORY: Final = 96
 FROM_NEARBY: Final = 48

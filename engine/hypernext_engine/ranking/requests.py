@@ -30,7 +30,6 @@ ASK: Final = np.dtype(
         ("candidates_stop", "i4"),
         ("categories_stop", "i4"),
     ],
-    align=True,
 )
 _NO_ROWS: Final = np.empty(0, np.int64)
 

@@ -6,7 +6,6 @@ from typing import Final
 import numpy as np
 
 from hypernext_engine.compiled import Array, helper
-from hypernext_engine.events import DAY
 from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import TRAIL, YEARS, Graph
 from hypernext_engine.graph.transitions import link_factors
@@ -32,8 +31,7 @@ def spread(space: Workspace, graph: Graph, steps: Array, user: int) -> None:
             continue
         weight = 1.0 if step.strong else kind.weight
         share = 100 * weight / math.sqrt(graph.items[step.item].popularity[YEARS] * lasting + 1)
-        in_session = 1 / (1 + max(0, steps[-1].time - step.time) / DAY)
-        _follow_links(space, graph, step.item, kind.group, share, 0.8**age, in_session, step.strong and not strong)
+        _follow_links(space, graph, step.item, kind.group, share, 0.8**age, step.strong and not strong)
         peers = _meet_visitors(space, graph, step.item, 0.01 * share * 0.9**age, peers)
         age, strong, weak = age + weight, strong + step.strong, weak + (not step.strong)
     _follow_peers(space, graph, find_user(graph, user), peers)
@@ -41,12 +39,12 @@ def spread(space: Workspace, graph: Graph, steps: Array, user: int) -> None:
 
 @helper
 def _follow_links(
-    space: Workspace, graph: Graph, row: int, group: int, share: float, order: float, in_session: float, is_last: bool
+    space: Workspace, graph: Graph, row: int, group: int, share: float, order: float, is_last: bool
 ) -> None:
     lasting, recent = link_factors(graph, row)
     wide = np.float32(share * lasting)
     near, lately = np.float32(wide * order), np.float32(share * recent * order)
-    session, last = np.float32(wide * in_session), np.float32(wide * is_last)
+    last = np.float32(wide * is_last)
     for place in range(graph.items[row].links):
         link, entry = graph.links[row, place], tally(space, graph.neighbours[row, place])
         both = link.forward + link.backward
@@ -57,7 +55,7 @@ def _follow_links(
         entry.last_backward += last * link.backward
         entry.linked += np.float32(1)
         entry.wide += wide * both
-        entry.session += session * both
+        entry.strongest = max(entry.strongest, wide * both)
         entry.type_links[group] += near * both
 
 

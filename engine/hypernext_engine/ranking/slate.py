@@ -157,6 +157,7 @@ def _squash(value: float) -> float:
 @helper
 def _read_graph(space: Workspace, graph: Graph, is_encoded: bool) -> None:
     clock, best = graph.clock[0], np.float32(0)
+    experience = math.log2(2 + space.evidence[0].user_events)
     factors = (
         10 * popularity_factor(graph, HOURS),
         10 * popularity_factor(graph, DAYS),
@@ -177,7 +178,14 @@ def _read_graph(space: Workspace, graph: Graph, is_encoded: bool) -> None:
         own.idle = min((clock.now - item.touched) / clock.per_day, 100) * 50
         own.forward, own.backward, own.recent = entry.forward, entry.backward, entry.recent
         own.last_forward, own.last_backward, own.linked = entry.last_forward, entry.last_backward, entry.linked
-        own.wide, own.session, own.peers, own.fresh_peers = entry.wide, entry.session, entry.peers, entry.fresh_peers
+        own.wide, own.strongest, own.peers, own.fresh_peers = (
+            entry.wide,
+            entry.strongest,
+            entry.peers,
+            entry.fresh_peers,
+        )
+        own.audience, own.follow_on = item.audience**2, 10 * item.follow_on
+        own.audience_gap = 3 * abs(item.audience - experience)
         best = max(best, entry.forward + entry.backward)
     for own in space.evidence[: space.progress[0].candidates]:
         own.user_best_link = best

@@ -16,7 +16,7 @@ TALLY: Final = np.dtype(
         ("row", "i4"),
         ("candidate", "i4"),  # Its place among the candidates, from 1; or BANNED; or 0.
         *((name, "f4") for name in ("forward", "backward", "recent", "last_forward", "last_backward", "linked")),
-        *((name, "f4") for name in ("wide", "session", "peers", "fresh_peers")),
+        *((name, "f4") for name in ("wide", "strongest", "peers", "fresh_peers")),
         ("type_links", "f4", TYPE_GROUPS),
     ]
 )
@@ -31,7 +31,6 @@ PROGRESS: Final = np.dtype(
         ("placed", "?"),
         ("by_category", "?"),
     ],
-    align=True,
 )
 
 
