@@ -3,14 +3,13 @@ import pytest
 
 from hypernext_engine.errors import InputError
 from hypernext_engine.items import Item
-from hypernext_training.reading import ReadOptions, read_items
 
 EVENTS = "user,item,time\n1,a,1700000000\n1,b,1700000001\n"
 
 
 @pytest.fixture
-def items(save):
-    return lambda content, **options: read_items(save(content), ReadOptions(**options))
+def items(read):
+    return lambda content, **options: read(EVENTS, content, **options).dataset.items
 
 
 def test_every_field_with_decimal_commas(items):
@@ -45,7 +44,7 @@ def test_several_categories(items, content):
 
 def test_categories_in_parquet_and_recbole_files(items, tmp_path):
     pl.DataFrame({"item_id": ["a", "b"], "category": [["x", "y"], None]}).write_parquet(tmp_path / "items.parquet")
-    assert read_items(tmp_path / "items.parquet") == [Item("a", None, ("x", "y")), Item("b")]
+    assert items(tmp_path / "items.parquet") == [Item("a", None, ("x", "y")), Item("b")]
     recbole = "item_id:token\tmovie_title:token_seq\tclass:token_seq\n1\tToy Story\tAnimation Comedy\n"
     assert items(recbole) == [Item("1", "Toy Story", ("Animation", "Comedy"))]
 

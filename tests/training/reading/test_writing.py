@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypernext_engine.errors import InputError
 from hypernext_engine.frames import EVENT_SCHEMA
 from hypernext_engine.items import Item
-from hypernext_training.reading import read_dataset, read_items, write_events, write_items, write_table
+from hypernext_training.reading import read_dataset, write_events, write_items, write_table
 
 AWKWARD = [
     " a ",
@@ -44,11 +44,11 @@ def test_events_read_back_exactly(tmp_path_factory, name, rows):
 
 
 @pytest.mark.parametrize("name", ["items.csv", "items.jsonl", "items.parquet"])
-def test_items_read_back(tmp_path, name):
+def test_items_read_back(read, tmp_path, name):
     items = [Item("007", "Café", ("a|b", "c"), 38.5, -9.25, "Europe/Lisbon", False), Item("NA", None, ("x", "y"))]
     items.append(Item("@home", "=SUM(A1)"))
     write_items(items, tmp_path / name)
-    assert read_items(tmp_path / name) == items
+    assert read("user,item,time\n1,a,1700000000\n", tmp_path / name).dataset.items == items
 
 
 def test_a_spreadsheet_is_given_no_formulas(tmp_path):

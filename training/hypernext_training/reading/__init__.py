@@ -1,6 +1,6 @@
 """Event files and item files as people have them, read into a `Dataset` with an account of every row."""
 
-from hypernext_training.reading.dataset import Reading, read_dataset, read_items
+from hypernext_training.reading.dataset import Reading, read_dataset
 from hypernext_training.reading.options import ReadOptions
 from hypernext_training.reading.summary import Summary
 from hypernext_training.reading.writing import write_events, write_items, write_table
@@ -10,7 +10,6 @@ __all__ = [
     "Reading",
     "Summary",
     "read_dataset",
-    "read_items",
     "write_events",
     "write_items",
     "write_table",

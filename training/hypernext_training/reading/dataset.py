@@ -9,7 +9,6 @@ import polars as pl
 from hypernext_engine.errors import InputError
 from hypernext_engine.events import HOUR, MAX_ID_LENGTH, SECOND
 from hypernext_engine.frames import EVENT_SCHEMA, Dataset
-from hypernext_engine.items import Item
 from hypernext_training.reading.catalogue import NO_VALUE, Details, describe, read_details
 from hypernext_training.reading.cells import assign_roles, clean_ids, is_blank, usual_spellings
 from hypernext_training.reading.columns import ITEM, USER, Layout
@@ -46,10 +45,6 @@ def read_dataset(events: Path, items: Path | None = None, options: ReadOptions =
             listed.account.notes.append(f"It lacks {len(unlisted):,} of the items with events: {quoted(unlisted, 3)}.")
     dataset = Dataset(table.rows.select(EVENT_SCHEMA.names()).rechunk(), describe(*details))
     return Reading(dataset, Summary(dataset, [table.account for table in tables]))
-
-
-def read_items(path: Path, options: ReadOptions = DEFAULTS) -> list[Item]:
-    return describe(_listed_details(_open_items(path, options)))
 
 
 def _open(path: Path, layout: Layout) -> Table:
