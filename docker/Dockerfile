@@ -4,8 +4,7 @@ ARG BASE=python:3.11-slim-bookworm
 
 FROM ${BASE} AS runtime
 RUN useradd --uid 10001 --no-create-home --home-dir /data hypernext && install -d -o hypernext -g hypernext /data
-# The compiled kernels are kept with the data, so that a new container need not compile them again.
-ENV PATH=/opt/hypernext/bin:$PATH PYTHONUNBUFFERED=1 NUMBA_CACHE_DIR=/data/.compiled HYPERNEXT_HOST=0.0.0.0
+ENV PATH=/opt/hypernext/bin:$PATH PYTHONUNBUFFERED=1 HYPERNEXT_HOST=0.0.0.0
 USER 10001
 WORKDIR /data
 VOLUME /data
@@ -34,15 +33,20 @@ RUN /opt/hypernext/bin/pip install -c constraints.txt ".[gpu]"
 FROM source AS trainer-packages
 RUN /opt/hypernext/bin/pip install -c constraints.txt ".[cpu,train]"
 
+# Compiled kernels are kept with the data, so that a new container need not compile them again. Each image has a folder
+# of its own, since Numba knows a source file by its time, and two images would keep overwriting each other's.
 FROM runtime AS trainer
+ENV NUMBA_CACHE_DIR=/data/.compiled/trainer
 COPY --from=trainer-packages /opt/hypernext /opt/hypernext
 HEALTHCHECK --interval=5m --timeout=30s --start-period=1h CMD ["hypernext", "models", "list", "/data"]
 CMD ["retrain", "/data", "--every", "24h"]
 
 # CUDA and cuDNN come as wheels, and the driver from the host. Without a card this image refuses to start.
 FROM server AS gpu
+ENV NUMBA_CACHE_DIR=/data/.compiled/gpu
 COPY --from=gpu-packages /opt/hypernext /opt/hypernext
 ENV HYPERNEXT_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
 FROM server AS cpu
+ENV NUMBA_CACHE_DIR=/data/.compiled/cpu
 COPY --from=cpu-packages /opt/hypernext /opt/hypernext
