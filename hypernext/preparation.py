@@ -1,14 +1,14 @@
 """What `up` does before it serves: read the input, train unless that is done already, and load the histories."""
 
 import hashlib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Final, Self
 
 from pydantic import BaseModel
 from rich.progress import Progress
 
-from hypernext.files import Reader, check_data_folder
+from hypernext.files import check_data_folder
+from hypernext.sources import Files, Origin, Sample
 from hypernext.terminal import describe_version, progress, say
 from hypernext_engine.errors import InputError
 from hypernext_engine.settings import Settings
@@ -25,47 +25,15 @@ FORMAT: Final = 1
 RECORD: Final = "up.json"
 
 
-@dataclass(frozen=True)
-class Files:
-    events: Path
-    items: Path | None
-    reader: Reader
-    kind = "your own events"
-
-    @property
-    def name(self) -> str:
-        return self.events.name.lstrip(".").partition(".")[0]
-
-    def read(self) -> "Dataset":
-        return self.reader.read(self.events, self.items)
-
-
-@dataclass(frozen=True)
-class Sample:
-    catalogue: str
-
-    @property
-    def name(self) -> str:
-        return f"sample-{self.catalogue}"
-
-    @property
-    def kind(self) -> str:
-        return f"the {self.catalogue} sample"
-
-    def read(self) -> "Dataset":
-        from hypernext_training.samples import DEFAULT_EVENTS, SAMPLES
-
-        dataset = SAMPLES[self.catalogue](DEFAULT_EVENTS)
-        say(f"Generated {self.kind}: {len(dataset.events):,} events on {len(dataset.items):,} items.")
-        return dataset
-
-
 class LastStart(BaseModel):
     """What `up` last trained on. Kept apart from the versions, so that a restart undoes no retraining or rollback."""
 
     format: int = FORMAT
-    kind: str = Files.kind
-    digest: str = ""
+    origin: Origin = Origin()
+    events: str = ""
+    """A digest of the events; empty until a model has been trained on them."""
+    everything: str = ""
+    """A digest of the events, the items and the settings."""
 
     @classmethod
     def read(cls, data: Path) -> Self:
@@ -94,29 +62,45 @@ def load(dataset: "Dataset", options: Options, digest: str = "") -> None:
     say(f"Stored {counts.accepted:,} new events{known}{erased}.")
 
 
-def prepare(source: Files | Sample, settings: Settings, options: Options) -> None:
-    from hypernext_service.bulk import was_imported
+def prepare(source: Files | Sample, settings: Settings, options: Options, *, folder_was_named: bool) -> None:
+    from hypernext_service.bulk import events_digest, was_imported
 
     data, registry = options.folder, Registry(options.folder)
     check_data_folder(data)
-    last = LastStart.read(data)
-    if registry.names() and last.kind != source.kind:
-        raise InputError(
-            f"{data} holds {last.kind}, which {source.kind} would be mixed into. "
-            f"Choose another folder with --data, or serve this one with: hypernext serve {data}"
-        )
     dataset = source.read()
-    digest = _digest(dataset, settings)
+    # Digests of the content, so that a file that was only moved, compressed or saved again counts as the same.
+    events = events_digest(dataset.events)
+    parts = events, sorted(dataset.items), settings.model_dump_json(exclude_defaults=True)
+    this = LastStart(origin=source.origin, events=events, everything=hashlib.sha256(repr(parts).encode()).hexdigest())
+    last = LastStart.read(data) if registry.names() else LastStart(origin=source.origin)
+    if this.events != last.events and (clash := _clash(last, this, data, folder_was_named)):
+        raise InputError(clash)
+
     with with_redis(options) as options:
-        loaded = was_imported(options, digest)  # Asked first, so that a wrong Redis URL wastes no training.
-        if registry.names() and digest == last.digest:
+        loaded = was_imported(options, this.everything)  # Asked first, so that a wrong Redis URL wastes no training.
+        if this.everything == last.everything:
             say(f"The input and settings have not changed, so version {registry.active_name()} stays active.")
         else:
-            LastStart(kind=source.kind, digest=last.digest).write(data)  # In case training is cut short.
-            registry.activate(_train(dataset, settings, options, digest).name)
-            LastStart(kind=source.kind, digest=digest).write(data)
+            last.write(data)  # So that a sample's folder is known as one even if training is cut short.
+            registry.activate(_train(dataset, settings, options, this.everything).name)
+        this.write(data)
         if not loaded:
-            load(dataset, options, digest)
+            load(dataset, options, this.everything)
+
+
+def _clash(last: LastStart, this: LastStart, data: Path, folder_was_named: bool) -> str | None:
+    """Stored events cannot be taken back, so other events join them only where the user must have meant it."""
+    old, new = last.origin, this.origin
+    if old.sample != new.sample:
+        return f"{data} holds {old}, and would have {new} mixed in. Choose another folder with --data."
+    if last.events and old.file == new.file and old.reading != new.reading:
+        return (
+            f"{data} holds {old} as read with other options, and would have both readings mixed. "
+            "Choose another folder with --data, or delete this one, with all that was posted to it."
+        )
+    if last.events and old.file != new.file and not folder_was_named:
+        return f"{data} holds {old}. Choose another folder with --data, or give --data {data} to have both mixed."
+    return None
 
 
 def _train(dataset: "Dataset", settings: Settings, options: Options, digest: str) -> ModelVersion:
@@ -128,11 +112,3 @@ def _train(dataset: "Dataset", settings: Settings, options: Options, digest: str
     # Warming up compiles the kernels that only serving uses. Done here, the compiler's memory ends with this process.
     Recommender.load(version)
     return version
-
-
-def _digest(dataset: "Dataset", settings: Settings) -> str:
-    """Of the content, so that a file that was only moved, compressed or saved again counts as the same."""
-    from hypernext_service.bulk import events_digest
-
-    parts = events_digest(dataset.events), sorted(dataset.items), settings.model_dump_json(exclude_defaults=True)
-    return hashlib.sha256(repr(parts).encode()).hexdigest()

@@ -1,9 +1,10 @@
 """Retraining from the store. A new version is kept only if it is no worse on events that neither version has met."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Final
 
 import polars as pl
@@ -13,6 +14,7 @@ from hypernext_engine.recommender import Recommender
 from hypernext_engine.settings import Device
 from hypernext_engine.versions import MANIFEST, ModelVersion, new_version_path, whole_folder
 from hypernext_service.bulk import stored_dataset
+from hypernext_service.disk import locked
 from hypernext_service.options import Options
 from hypernext_service.registry import Registry
 from hypernext_training.examples import packed_log, shuffle_ties
@@ -32,22 +34,22 @@ class Verdict:
 
 def retrain(options: Options, device: Device, *, force: bool = False) -> Verdict:
     registry = Registry(options.folder)
-    active = registry.active()
-    dataset, offsets = stored_dataset(options, known=Recommender.load(active).items())
-    if force:
-        version = train(dataset, active.manifest.settings, options.folder, device=device, log_offsets=offsets)
-        return Verdict(f"Trained on all {len(dataset.events):,} events, unchecked.", registry.activate(version.name))
+    with _scratch(options.folder) as scratch:
+        active = registry.active()
+        dataset, offsets = stored_dataset(options, known=Recommender.load(active).items())
+        settings = active.manifest.settings
+        if force:
+            version = train(dataset, settings, options.folder, device=device, log_offsets=offsets)
+            return Verdict(f"It learnt from all {len(dataset.events):,} events.", registry.activate(version.name))
 
-    past, held_out = split(shuffle_ties(dataset.events), active.manifest.trained_until)
-    incumbent = _replayed(active, dataset, past, held_out) if len(held_out) >= MIN_SCORED else None
-    if incumbent is None or incumbent.scored < MIN_SCORED:
-        return Verdict(
-            f"Too few events have come since {active.name} was trained to compare another version with it. "
-            "Wait for more, or skip the comparison with --force."
-        )
-    # The candidate stays out of versions/ until it has won, so that nothing can serve it before then.
-    with TemporaryDirectory(prefix=".retraining-", dir=options.folder) as scratch:
-        candidate = train(Dataset(past, dataset.items), active.manifest.settings, Path(scratch), device=device)
+        past, held_out = split(shuffle_ties(dataset.events), active.manifest.trained_until)
+        incumbent = _replayed(active, dataset, past, held_out) if len(held_out) >= MIN_SCORED else None
+        if incumbent is None or incumbent.scored < MIN_SCORED:
+            return Verdict(
+                f"Too few events have come since {active.name} was trained to compare another version with it. "
+                "Wait for more, or skip the comparison with --force."
+            )
+        candidate = train(Dataset(past, dataset.items), settings, scratch, device=device)
         challenger = _replayed(candidate, dataset, past, held_out)
         reason = (
             f"NDCG@10 on the latest {challenger.scored:,} events: "
@@ -55,8 +57,10 @@ def retrain(options: Options, device: Device, *, force: bool = False) -> Verdict
         )
         if challenger.ndcg < incumbent.ndcg:
             return Verdict(reason)
+        if registry.active_name() != active.name:
+            return Verdict(f"{reason} But another version was activated meanwhile.")
         version = _publish(challenger.recommender, options.folder, held_out["timestamp"][-1], offsets)
-    return Verdict(reason, registry.activate(version.name))
+        return Verdict(reason, registry.activate(version.name))
 
 
 def split(events: pl.DataFrame, trained_until: int) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -68,6 +72,16 @@ def split(events: pl.DataFrame, trained_until: int) -> tuple[pl.DataFrame, pl.Da
     # Events that share a time stay together, or the candidate would be fitted to part of a basket it is scored on.
     is_past = pl.col("timestamp") < events["timestamp"][-count]
     return events.filter(is_past), events.filter(~is_past)
+
+
+@contextmanager
+def _scratch(data: Path) -> Iterator[Path]:
+    """Where a candidate waits, out of reach of the replicas. One run has it at a time, and clears what a crash left."""
+    with locked(data / ".retrain.lock"):
+        try:
+            yield data / ".candidate"
+        finally:
+            shutil.rmtree(data / ".candidate", ignore_errors=True)
 
 
 @dataclass(frozen=True)
@@ -96,7 +110,6 @@ def _publish(recommender: Recommender, data: Path, latest: int, offsets: list[in
         snapshot = draft / candidate.first_snapshot.name
         snapshot.mkdir()
         recommender.save(snapshot)
-        ModelVersion.seal(
-            draft, candidate.manifest.model_copy(update={"trained_until": latest, "log_offsets": offsets})
-        )
+        reach = {"trained_until": latest, "log_offsets": offsets}
+        ModelVersion.seal(draft, candidate.manifest.model_copy(update=reach))
     return ModelVersion.open(target)

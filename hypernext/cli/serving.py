@@ -9,8 +9,9 @@ from typer import Argument, Exit, Option
 
 from hypernext.cli.options import DataFolder, EventsFile, ItemsFile, Reading, Serving, Storing, Training
 from hypernext.files import with_store
-from hypernext.preparation import Files, Sample, load, prepare
+from hypernext.preparation import load, prepare
 from hypernext.processes import run_apart
+from hypernext.sources import Files, Sample
 from hypernext.terminal import results, say
 from hypernext_engine.errors import InputError
 from hypernext_service.listening import bind
@@ -44,7 +45,7 @@ def up(
     if stay:
         options.check_exposure()
         bind(options).close()  # A taken port is better found before training than after.
-    if failure := run_apart(partial(prepare, source, settings, options)):
+    if failure := run_apart(partial(prepare, source, settings, options, folder_was_named=data is not None)):
         raise Exit(failure)
     if stay:
         _serve(options, user="USER_ID" if events else "u1")

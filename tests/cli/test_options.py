@@ -39,7 +39,9 @@ def test_up_takes_the_options_of_train_and_serve():
 def test_options_override_the_config_file_and_leave_the_rest(hypernext, tmp_path, monkeypatch, shop_version, data):
     calls = []
     monkeypatch.setattr(trainer, "train", lambda *given, **_: calls.append(given) or shop_version)
-    (tmp_path / "config.toml").write_text('seed = 1\nblend = false\ntimezone = "Asia/Tokyo"\nencoder = "tgsrec"')
+    (tmp_path / "config.toml").write_text(
+        'seed = 1\nblend = false\ntimezone = "Asia/Tokyo"\nencoder = "tgsrec"\nunseen_types = ["view"]'
+    )
     (tmp_path / "events.csv").write_text('user,item,time\nu,a,1970-01-02 09:00\nu,"b,c",1970-01-03\nu,d,1970-01-04\n')
     options = ["--seed", 7, "--target-types", "buy, cart", "--target-types", "rent", "--exclude-items", '"b,c",d']
 
@@ -47,5 +49,5 @@ def test_options_override_the_config_file_and_leave_the_rest(hypernext, tmp_path
 
     [(dataset, settings, _)] = calls
     assert (settings.seed, settings.blend, settings.encoder) == (7, False, "tgsrec")
-    assert settings.target_types == ("buy", "cart", "rent")
+    assert (settings.target_types, settings.unseen_types) == (("buy", "cart", "rent"), ("view",))
     assert dataset.events.select("item_id", "timestamp").rows() == [("a", 86_400_000)]

@@ -68,7 +68,7 @@ def test_a_worse_version_is_rejected_and_leaves_no_trace(hypernext, stocked, sea
     assert outcome.code == REJECTED
     assert "NDCG@10" in outcome.out
     assert Registry(stocked).names() == [shop_version.name]
-    assert not list(stocked.glob(".retraining*"))
+    assert len(list(stocked.rglob("manifest.json"))) == 1
 
 
 def test_too_few_new_events_are_no_ground_for_a_change(hypernext, stocked, season, shop_version):

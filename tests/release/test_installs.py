@@ -21,7 +21,7 @@ def test_installs_outside_the_checkout_serve(clone, tmp_path):
     subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path / "dist", clone], check=True)
     [wheel] = (tmp_path / "dist").glob("*.whl")
 
-    from_git = install(tmp_path / "git", f"hypernext[cpu,train] @ git+{clone.as_uri()}", clone)
+    from_git = install(tmp_path / "git", f"hypernext[cpu,train] @ git+file://localhost{clone}", clone)
     assert first_answer([from_git, "up", "--max-epochs", "1"], tmp_path)["source"] == "model"
 
     lean = install(tmp_path / "wheel", f"{wheel}[cpu]", clone)
