@@ -1,5 +1,6 @@
 import json
 import socket
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -64,6 +65,26 @@ def test_a_wrong_method_is_told_the_right_ones(shop):
 def test_a_large_body_is_refused_before_it_is_sent(shop):
     with raw_request(shop, f"Content-Length: {3 << 20}") as connection:
         assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+def test_what_the_parser_refuses_has_the_same_shape(shop):
+    for head in ["Content-Length: many", "Cookie: " + "a" * (1 << 20)]:
+        with socket.create_connection(("127.0.0.1", shop.options.port), timeout=30) as connection:
+            with suppress(ConnectionError):  # The refusal may come before all is sent.
+                connection.sendall(f"GET /healthz HTTP/1.1\r\n{head}\r\n".encode())
+            reply = connection.recv(4096)
+        assert reply.split()[1] == b"400"
+        assert json.loads(reply.partition(b"\r\n\r\n")[2])["error"]["code"] == "bad_request"
+
+
+def test_an_overlong_url_is_told_to_use_post(shop):
+    with socket.create_connection(("127.0.0.1", shop.options.port), timeout=30) as connection:
+        connection.sendall(b"GET /v1/recommendations?" + b"exclude=p1&" * 6000 + b" HTTP/1.1\r\n\r\n")
+        assert b"body of a POST" in connection.recv(4096)
+
+
+def test_a_reply_with_no_body_is_not_held_back(shop):
+    assert shop.http.head("/openapi.json").status_code == 200
 
 
 def test_a_large_body_of_unstated_length_is_refused(shop):

@@ -19,6 +19,7 @@ Headers = list[tuple[bytes, bytes]]
 MAX_DETAILS: Final = 10
 MAX_PATH_PART: Final = 64
 CODES: Final = {
+    400: "bad_request",
     401: "unauthorized",
     403: "forbidden",
     404: "not_found",

@@ -15,10 +15,14 @@ local function time_at(text, stop)
   return (((((a * 128 + b) * 128 + c) * 128 + d) * 128 + e) * 128 + f) * 128 + g
 end
 
+local function ends_before(history, time)
+  return history == '' or time_at(history, #history) < time
+end
+
 -- How many bytes of a history are records from no later than `time`.
 local function bytes_until(history, time)
   local low, high = 0, #history
-  if high == 0 or time_at(history, high) <= time then return high end
+  if ends_before(history, time + 1) then return high end
   while low < high do
     local middle = math.floor((low + high) / 2)
     local stop = find(history, RECORD_END, middle + 1, true)
@@ -46,14 +50,16 @@ end
 -- A posted batch may repeat itself. An import or a moved history has no duplicates within it.
 local in_batch = {}
 local function is_new(user, history, record, time, may_repeat)
+  local has_no_id = byte(record, -10) == 254
+  if has_no_id and (may_repeat or kind ~= 'event' and ends_before(history, time)) then return true end
   local type_end = find(record, FIELD_END, find(record, FIELD_END, 1, true) + 1, true)
   local item_and_type, id = sub(record, 1, type_end), sub(record, type_end + 1, -10)
   if id ~= '' then
     if has_id(history, id) then return false end
-  elseif not may_repeat and has_visit(history, item_and_type, time) then
+  elseif has_visit(history, item_and_type, time) then
     return false
   end
-  if kind ~= 'event' or may_repeat then return true end
+  if kind ~= 'event' then return true end
   local visit = user .. USER_END .. item_and_type .. sub(record, -8)
   local identity = id ~= '' and user .. USER_END .. id or visit
   if in_batch[identity] then return false end
@@ -125,7 +131,8 @@ end
 
 -- The history with the events in their places, and whether they all came at its end.
 local function spliced(history, events)
-  if #events > 1 then table.sort(events, in_time_order) end
+  if #events == 1 and ends_before(history, times[events[1]] + 1) then return history .. records[events[1]], true end
+  table.sort(events, in_time_order)
   local pieces, copied = {}, 0
   for _, n in ipairs(events) do
     local before = bytes_until(history, times[n])
