@@ -83,11 +83,14 @@ async def _sweep(store: Store, archive: Archive, snapshot: Path | None, had_ttl:
 
 async def _main(options: Options) -> None:
     async with open_store(options) as store:
+        events_so_far = sum(head.events_so_far for head in await log.heads(store))
+        # Give way to requests, unless that has let the log run away: on a saturated core it would grow for ever.
+        if events_so_far - (await rounds.read(store)).events_so_far < 2 * options.log_limit:
+            os.nice(NICENESS)
         await maintain(store)
 
 
 if __name__ == "__main__":
-    os.nice(NICENESS)
     given = Options.model_validate_json(sys.stdin.read())  # Not in the arguments, where `ps` would show a password.
     configure_logs(given.log_level)
     try:

@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 from typing import Final
 
-from hypernext_engine.recommender import Recommender
 from pydantic import BaseModel
 
 from hypernext_engine.errors import ModelError
+from hypernext_engine.recommender import Recommender
 from hypernext_engine.versions import check_format, whole_folder
 
 FORMAT: Final = 1

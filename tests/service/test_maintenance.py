@@ -1,12 +1,16 @@
 import asyncio
 import shutil
+import threading
 import time
 
 import polars as pl
 import pytest
 
 from hypernext_engine.events import Event, pack_history, pack_log
+from hypernext_engine.frames import log_records
 from hypernext_engine.queries import Query
+from hypernext_engine.recommender import Recommender
+from hypernext_engine.versions import MANIFEST
 from hypernext_service import snapshots
 from hypernext_service.archive import purging
 from hypernext_service.archive.files import Archive
@@ -16,7 +20,7 @@ from hypernext_service.maintenance import maintain
 from hypernext_service.registry import Registry
 from hypernext_service.replica import Replica, current_recommender
 from hypernext_service.store import catalogue, histories, log, people
-from tests.service.harness import Redis, eventually, in_store
+from tests.service.harness import Redis, Server, event, eventually, in_store
 
 T = 1_750_000_000_000
 
@@ -77,6 +81,39 @@ def test_a_replica_that_fell_behind_the_trim_recovers(options):
         assert answers(behind.recommender) == answers((await Replica.open(store, version)).recommender)
 
     in_store(options, check)
+
+
+def test_the_thread_that_a_gpu_gets_gives_the_same_answers(options):
+    async def check(store):
+        version = Registry(options.data).active()
+        recommender = Recommender.load(version)
+        recommender.provider = "CUDAExecutionProvider"
+        threaded = Replica(store, recommender, [store.created])
+        await post(store, 1500)
+        await threaded.catch_up()
+        assert await threaded.call(threading.get_ident) != threading.get_ident()
+        assert await threaded.call(answers, recommender) == answers((await Replica.open(store, version)).recommender)
+
+    in_store(options, check)
+
+
+def test_posted_events_that_a_version_was_trained_on_count_once(options, shop_dataset, shop_version):
+    untouched = answers(current_recommender(options))
+    in_store(options, lambda store: histories.append(store, 0, "event", b"".join(log_records(shop_dataset.events))))
+    assert answers(current_recommender(options)) != untouched
+
+    manifest = options.data / "versions" / shop_version.name / MANIFEST
+    trained_later = shop_version.manifest.model_copy(update={"created": time.time_ns() // 1_000_000})
+    manifest.write_text(trained_later.model_dump_json())
+    assert answers(current_recommender(options)) == untouched
+
+
+def test_a_running_service_maintains_itself(options):
+    with Server(options.data, redis=options.redis, redis_prefix=options.redis_prefix, log_limit=5) as server:
+        server.post(*(event("u", "p1", n) for n in range(10)))
+        eventually(lambda: "Maintenance done" in server.log.read_text(), 120)
+        assert [entry.kind for entry in in_store(options, lambda store: log.read(store, 0, 0))] == ["mark"]
+        assert len(server.history("u")) == len(export_events(options)) == 10
 
 
 def test_a_sweep_leaves_no_trace_of_an_erased_user(options, tmp_path):

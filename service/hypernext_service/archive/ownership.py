@@ -9,9 +9,9 @@ from typing import Final
 
 import orjson
 import polars as pl
-from hypernext_engine.hashing import text_keys, user_key
 
 from hypernext_engine.frames import EVENT_SCHEMA
+from hypernext_engine.hashing import text_keys, user_key
 from hypernext_service.archive.files import Archive, Segment
 from hypernext_service.archive.rows import IS_EVENT
 
