@@ -38,6 +38,8 @@ def new_types(profile: Profile, settings: Settings) -> Array:
         group = min(place, TYPE_GROUPS - 1) if kind.trained else 0
         unseen, hides = kind.name in settings.unseen_types, kind.name in settings.hiding_types
         types[place] = text_keys([kind.name])[0], kind.weight, 0, group, kind.trained, unseen, hides
+    if all(kind.name for kind in profile.types):  # An event with no type is taken for the commonest one.
+        types[len(profile.types)] = text_keys([""])[0], profile.types[0].weight, 0, 0, True, False, False
     return types
 
 

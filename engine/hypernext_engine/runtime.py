@@ -83,12 +83,11 @@ class Table:
 class Network:
     """One graph, some of whose inputs are tables. One thread runs it at a time."""
 
-    def __init__(self, runtime: Runtime, name: str, tables: Mapping[str, Table] | None = None) -> None:
-        self._device = runtime.device
-        self.use(runtime.session(name), tables or {})
-
-    def use(self, session: Any, tables: Mapping[str, Table]) -> None:
-        self.session, self._binding = session, session.io_binding()
+    def __init__(
+        self, runtime: Runtime, name: str, tables: Mapping[str, Table] = {}, profile: Path | None = None
+    ) -> None:
+        self.session = session = runtime.session(name, profile)
+        self._device, self._binding = runtime.device, session.io_binding()
         # The exporter drops the inputs that a model's settings leave unused.
         names = [entry.name for entry in session.get_inputs()]
         self.tables = {name: tables[name] for name in names if name in tables}

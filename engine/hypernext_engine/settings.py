@@ -22,7 +22,9 @@ class EncoderSection(Section):
     dropout: float = Field(0.2, ge=0, lt=1)
     cold_share: float = Field(0.2, ge=0, lt=1)
     """The share of items that each training step treats as unknown to training."""
-    learning_rate: float = Field(0.006, gt=0, le=1)
+    initial_spread: float = Field(0.0, ge=0, le=1)
+    """The standard deviation of the static vectors before training."""
+    learning_rate: float = Field(0.005, gt=0, le=1)
     weight_decay: float = Field(0.03, ge=0, le=10)
 
 
@@ -43,12 +45,15 @@ class TGSRecSection(EncoderSection):
 
 
 class STHGCNSection(EncoderSection):
+    width: int = Field(96, ge=8, le=512, multiple_of=8)
+    initial_spread: float = Field(0.1, ge=0, le=1)
     cold_share: float = Field(0.02, ge=0, lt=1)
-    learning_rate: float = Field(0.004, gt=0, le=1)
+    learning_rate: float = Field(0.005, gt=0, le=1)
     composition: Literal["add", "subtract", "multiply", "correlate"] = "add"
     distance_encoder: Literal["cosine", "linear", "interpolated"] = "cosine"
     residual_weight: float = Field(0.5, ge=0, le=1)
-    own_links: int = Field(24, ge=1, le=256)
+    own_links: int = Field(12, ge=1, le=256)
+    own_check_ins: int = Field(64, ge=1, le=1024)
     other_links: int = Field(8, ge=1, le=64)
     jaccard: float = Field(0.01, ge=0, le=1)
     links: bool = True

@@ -5,6 +5,7 @@ from typing import Final
 import numpy as np
 
 from hypernext_engine.catalogue import Shelf
+from hypernext_engine.coarse import COARSE_FROM, CoarseScorer
 from hypernext_engine.compiled import Array
 from hypernext_engine.encoders.base import Closing, Encoder
 from hypernext_engine.parsing import Histories
@@ -20,7 +21,8 @@ class Vectors:
         self.static = Table(runtime, np.load(runtime.folder / "static.npy", mmap_mode="r"))
         self.dynamic = Table(runtime, dynamic)
         self.items = Table(runtime, np.zeros((1, self.static.host.shape[1]), np.float32))
-        self._known = 0
+        self._runtime, self._known = runtime, 0
+        self._coarse: CoarseScorer | None = None
         tables = {"static": self.static, "dynamic": self.dynamic, "table": self.items}
         self.networks = {name: Network(runtime, name, tables) for name in ("encode", "items", "refresh", "shortlist")}
         self.admit(shelf)
@@ -31,17 +33,24 @@ class Vectors:
         self.items.resize(shelf.size)
         self.update_items(np.arange(self._known, shelf.size), shelf)
         self._known = shelf.size
+        if not self._coarse and shelf.size >= COARSE_FROM and self._runtime.device == "cpu":
+            self._coarse = CoarseScorer(self._runtime, self.items)
 
     def update_items(self, rows: Array, shelf: Shelf) -> None:
         for start in range(0, len(rows), _ITEM_CHUNK):
             chunk = rows[start : start + _ITEM_CHUNK]
-            self.items.write(chunk, self.networks["items"](self.encoder.item_inputs(chunk, shelf))[0])
+            (values,) = self.networks["items"](self.encoder.item_inputs(chunk, shelf))
+            self.items.write(chunk, values)
+            if self._coarse:
+                self._coarse.update(chunk, values)
 
     def encode(self, histories: Histories, shelf: Shelf) -> Array:
         return self.networks["encode"](self.encoder.encode_inputs(histories, shelf))[0]
 
     def shortlist(self, queries: Array, length: int) -> Array:
         """The best items for each query vector, best first, with no regard to filters."""
+        if self._coarse:
+            return self._coarse.shortlist(queries, length)
         return self.networks["shortlist"]({"queries": queries, "length": np.array([min(length, self.items.rows)])})[0]
 
     def refresh(self, closing: Closing) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 import torch
 from torch import Tensor, nn
 
+from hypernext_engine.encoders.item_windows import AGES, HEAT_FADING
 from hypernext_engine.profile import Profile
 from hypernext_engine.settings import EncoderSection, Settings
 
@@ -41,6 +42,19 @@ def embedding(rows: int, width: int, scale: float = 0.02) -> nn.Embedding:
     table = nn.Embedding(rows, width)
     nn.init.normal_(table.weight, std=scale)
     return table
+
+
+class Freshness(nn.Module):
+    """A vector for how lately, and how much, an item has appeared in windows."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.ages, self.heat = embedding(AGES, width), nn.Linear(len(HEAT_FADING), width, bias=False)
+        nn.init.zeros_(self.heat.weight)
+
+    def forward(self, ages: Tensor, heat: Tensor) -> Tensor:
+        vectors: Tensor = self.ages(ages) + self.heat((heat + 0.5).log())
+        return vectors
 
 
 class UserEmbedding(nn.Module):

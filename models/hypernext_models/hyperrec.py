@@ -3,7 +3,7 @@
 Departures from the paper, most of them so that it can be served:
 - All windows share their weights, since none could be trained for tomorrow's.
 - There is no vector for each user. Intent is derived from the history, and is zero until a window of theirs has closed.
-- A dynamic vector also carries its node's degree, and a candidate's vector how many windows ago it last appeared.
+- A dynamic vector also carries its node's degree, and a candidate's vector its degrees in recent windows.
 - A token also carries its event's type and the gap to the next event, and attention has a learnt bias for distance.
 - Gradients reach back through one window's convolution. Earlier windows' vectors are constants.
 """
@@ -14,10 +14,9 @@ import torch
 from torch import Tensor, nn
 
 from hypernext_engine.encoders.hyperrec import CONTEXTS
-from hypernext_engine.encoders.item_windows import AGES
 from hypernext_engine.profile import Profile
 from hypernext_engine.settings import HyperRecSection, Settings
-from hypernext_models.encoder import EncoderModel, Tables, embedding
+from hypernext_models.encoder import EncoderModel, Freshness, Tables, embedding
 from hypernext_models.layers import MASKED, Dropout, feed_forward
 
 
@@ -91,7 +90,7 @@ class HyperRec(EncoderModel):
         self.dynamic_width = width = section.width
         self.gate, self.fusion = Mixer(width), Mixer(width)
         self.convolutions = nn.ModuleList(HypergraphConvolution(width) for _ in range(section.convolutions))
-        self.degree, self.ages = nn.Parameter(torch.zeros(width)), embedding(AGES, width)
+        self.degree, self.freshness = nn.Parameter(torch.zeros(width)), Freshness(width)
         self.intent = nn.Linear(width, width, bias=False)
         self.positions, self.contexts = embedding(section.length, width), embedding(CONTEXTS, width)
         self.blocks = nn.ModuleList(Block(section) for _ in range(section.blocks))
@@ -137,12 +136,12 @@ class HyperRec(EncoderModel):
         vectors: Tensor = self.norm(x)
         return vectors
 
-    def items(self, tables: Tables, items: Tensor, dynamic_rows: Tensor, ages: Tensor) -> Tensor:
+    def items(self, tables: Tables, items: Tensor, dynamic_rows: Tensor, ages: Tensor, heat: Tensor) -> Tensor:
         """Dynamic plus static (eq. 5)."""
         static = tables.static(items)
         if not self.section.hypergraph:
             return static
-        vectors: Tensor = static + _or_static(tables, dynamic_rows, static) + self.ages(ages)
+        vectors: Tensor = static + _or_static(tables, dynamic_rows, static) + self.freshness(ages, heat)
         return vectors
 
 

@@ -4,8 +4,9 @@ SIGIR 2023.
 Departures from the paper:
 - Links are chosen from the check-ins so far, by similarity and recency, and only to trajectories that have ended.
 - A check-in's embeddings are added rather than joined, and the output layer shares the place and category embeddings.
-  That makes the model a twentieth of the size, and gives a new place a vector.
+  That makes the model far smaller, and gives a new place a vector.
 - The feed-forward networks are residual, and the open trajectory is among its own neighbours.
+- The query also holds the last check-in, and attends to the user's own check-ins as well as to their trajectories.
 - The query says whether the trajectory has ended, as a request may come days after the last check-in.
 - Users unknown to training share a trained vector.
 """
@@ -16,6 +17,7 @@ from typing import Final
 import torch
 from torch import Tensor, nn
 
+from hypernext_engine.encoders.sthgcn import VISIT_KINDS
 from hypernext_engine.profile import Profile
 from hypernext_engine.settings import Settings, STHGCNSection
 from hypernext_models.encoder import EncoderModel, Tables, UserEmbedding, embedding
@@ -72,6 +74,25 @@ class SpaceTime(nn.Module):
         return vectors
 
 
+class OwnVisits(nn.Module):
+    """Attends to the user's own check-ins by what led up to them, and returns their places' vectors."""
+
+    def __init__(self, section: STHGCNSection) -> None:
+        super().__init__()
+        self.query, self.kinds = nn.Linear(section.width, section.width), embedding(VISIT_KINDS, 1)
+        self.order_bias = nn.Parameter(-0.3 * torch.arange(1.0, section.own_check_ins + 1).log())
+        self.sharpness, self.gain = nn.Parameter(torch.tensor(1.0)), nn.Linear(section.width, 1)
+
+    def forward(self, h: Tensor, places: Tensor, kinds: Tensor) -> Tensor:
+        """[query, width], [query, check-in, width], [query, check-in] -> [query, width]"""
+        probe = self.query(h) / 4 + 3 * self.sharpness * nn.functional.normalize(places[:, 0], dim=-1)
+        after_alike = (places @ probe[..., None])[:, 1:, 0]
+        bias = 4 * self.kinds(kinds[:, :-1])[..., 0] + self.order_bias + (kinds[:, :-1] == 0).float() * MASKED
+        weights = nn.functional.pad((after_alike + bias).softmax(-1), (0, 1))
+        vectors: Tensor = (weights[:, None] @ places)[:, 0] * (2 + self.gain(h))
+        return vectors
+
+
 class STHGCN(EncoderModel):
     section: STHGCNSection
 
@@ -81,7 +102,7 @@ class STHGCN(EncoderModel):
         self.dynamic_width = width = section.width
         self.scale = math.sqrt(width)
         self.users, self.categories = (
-            UserEmbedding(users, width, unknown_share=0.2),
+            UserEmbedding(users, width, unknown_share=0.1),
             embedding(profile.categories, width),
         )
         self.hours, self.weekdays, self.ended = embedding(24, width, 0.1), embedding(7, width, 0.1), embedding(2, width)
@@ -90,11 +111,15 @@ class STHGCN(EncoderModel):
         # Every trajectory starts from the same θ, so θᵀ W_K is one learnt vector for each head.
         self.theta, self.logits = nn.Parameter(torch.zeros(width)), nn.Linear(width, _HEADS, bias=False)
         self.first_norm, self.first_feed = nn.LayerNorm(width), feed_forward(width, width, width)
+        self.last_norm, self.visits = nn.LayerNorm(width), OwnVisits(section)
         self.attention = NeighbourAttention(width, width, width, _HEADS)
         self.residual, self.second_feed = nn.Linear(width, width), feed_forward(width, 2 * width, width)
         self.dropout, self.gain = Dropout(section.dropout), nn.Parameter(torch.full((width,), self.scale))
 
-    def refresh(
+    def refresh(self, tables: Tables, **check_ins: Tensor) -> Tensor:
+        return self._first_layer(tables, **check_ins)[0]
+
+    def _first_layer(
         self,
         tables: Tables,
         places: Tensor,
@@ -105,8 +130,8 @@ class STHGCN(EncoderModel):
         hours: Tensor,
         kilometres: Tensor,
         firsts: Tensor,
-    ) -> Tensor:
-        """The first layer: from packed check-ins [row, check-in] to a vector for each trajectory."""
+    ) -> tuple[Tensor, Tensor]:
+        """From packed check-ins [row, check-in] to a vector for each trajectory, and each check-in's message."""
         week = (self.weekdays.weight[:, None] + self.hours.weight).flatten(0, 1)
         x = self.items(tables, places, categories) + nn.functional.embedding(week_hours, week / self.scale)
         messages = self.member(self.dropout(x * self.scale))
@@ -119,7 +144,7 @@ class STHGCN(EncoderModel):
         pooled = (sums.unflatten(-1, (_HEADS, -1)) / totals[..., None]).flatten(1)
         # A trajectory's check-ins share their user, whose embedding is therefore added once, after the pooling.
         h = self.first_norm(self.theta + pooled + self.users(users) * self.scale)
-        return nn.functional.normalize(h + self.first_feed(h), dim=-1) * self.scale
+        return nn.functional.normalize(h + self.first_feed(h), dim=-1) * self.scale, messages.flatten(0, 1)
 
     def encode(
         self,
@@ -130,19 +155,27 @@ class STHGCN(EncoderModel):
         other_targets: Tensor,
         other_hours: Tensor,
         other_kilometres: Tensor,
+        visited: Tensor,
+        visit_kinds: Tensor,
+        lasts: Tensor,
         ended: Tensor,
         **check_ins: Tensor,
     ) -> Tensor:
         """The second layer: the open trajectory, which is the first of the user's own, attends to its links."""
-        own = nn.functional.embedding(own_targets, self.refresh(tables, **check_ins))
-        h, messages, hours, kilometres = own[:, 0] + self.ended(ended), self.own(own), own_hours, own_kilometres
+        trajectories, members = self._first_layer(tables, **check_ins)
+        own = nn.functional.embedding(own_targets, trajectories)
+        h = own[:, 0] + self.last_norm(members.index_select(0, lasts)) + self.ended(ended)
+        messages, hours, kilometres = self.own(own), own_hours, own_kilometres
         if self.section.links:
             messages = torch.cat([messages, self.other(tables.dynamic(other_targets))], 1)
             hours, kilometres = torch.cat([hours, other_hours], 1), torch.cat([kilometres, other_kilometres], 1)
         gathered = self.attention(h, messages + self.between(hours, kilometres), (hours < 0) * MASKED)
         beta = self.section.residual_weight
         h = self.dropout(beta * self.residual(h) + (1 - beta) * gathered)
-        return nn.functional.normalize(h + self.second_feed(h), dim=-1) * self.gain
+        h = nn.functional.normalize(h + self.second_feed(h), dim=-1) * self.gain
+        if self.section.links:
+            h = h + self.visits(h, tables.static(visited), visit_kinds)
+        return h
 
     def items(self, tables: Tables, places: Tensor, categories: Tensor) -> Tensor:
         vectors: Tensor = tables.static(places) + self.categories(categories)

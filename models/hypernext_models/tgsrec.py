@@ -4,7 +4,7 @@ Collaborative Transformer, CIKM 2021.
 Departures from the paper:
 - Neighbours are the latest edges before the query in the log, not a random sample.
 - Items' vectors are computed when a window closes, for the items in it. Their first layer is cached for users' second.
-- Layers are residual, and an item's vector also carries its degree in the window and how long ago that closed.
+- Layers are residual, and an item's vector also carries its degrees in recent windows.
 - Attention has a learnt bias for an edge's order, which times cannot give where they are whole days.
 - Users unknown to training share a trained vector. Items unknown to training start from zero.
 """
@@ -15,12 +15,11 @@ from typing import Final
 import torch
 from torch import Tensor, nn
 
-from hypernext_engine.encoders.item_windows import AGES
 from hypernext_engine.encoders.tgsrec import EARLIER_ITEMS, VISITORS
 from hypernext_engine.event_types import TYPE_GROUPS
 from hypernext_engine.profile import Profile
 from hypernext_engine.settings import Settings, TGSRecSection
-from hypernext_models.encoder import EncoderModel, Tables, UserEmbedding, embedding
+from hypernext_models.encoder import EncoderModel, Freshness, Tables, UserEmbedding, embedding
 from hypernext_models.layers import MASKED, Dropout, HarmonicEncoding, NeighbourAttention, feed_forward
 
 _TIME_WIDTH: Final = 16
@@ -60,7 +59,7 @@ class TGSRec(EncoderModel):
         self.time = HarmonicEncoding(_TIME_WIDTH, fastest=1.0, slowest=1e-9)
         self.user_layers = nn.ModuleList(CollaborativeLayer(section) for _ in range(section.layers))
         self.item_layers = nn.ModuleList(CollaborativeLayer(section) for _ in range(section.layers))
-        self.degree, self.ages = nn.Parameter(torch.zeros(width)), embedding(AGES, width)
+        self.degree, self.freshness = nn.Parameter(torch.zeros(width)), Freshness(width)
         self.output = nn.Linear(width, width)
         nn.init.zeros_(self.output.weight)
         self.dropout, self.norm = Dropout(section.dropout), nn.LayerNorm(width)
@@ -100,9 +99,9 @@ class TGSRec(EncoderModel):
         vectors: Tensor = self.norm(x)
         return vectors
 
-    def items(self, tables: Tables, items: Tensor, dynamic_rows: Tensor, ages: Tensor) -> Tensor:
+    def items(self, tables: Tables, items: Tensor, dynamic_rows: Tensor, ages: Tensor, heat: Tensor) -> Tensor:
         vectors: Tensor = (
-            tables.static(items) + tables.dynamic(dynamic_rows)[:, -self.section.width :] + self.ages(ages)
+            tables.static(items) + tables.dynamic(dynamic_rows)[:, -self.section.width :] + self.freshness(ages, heat)
         )
         return vectors
 

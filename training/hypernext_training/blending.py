@@ -15,11 +15,12 @@ from hypernext_engine.ranking.slate import Recipe
 from hypernext_engine.recommender import Recommender
 from hypernext_models.blend import Blend
 from hypernext_training.examples import packed_log
+from hypernext_training.profiling import affordable_queries
 from hypernext_training.progress import progress
 from hypernext_training.replay import scorable, walk
 
 FEWEST_SLATES: Final = 300
-_MOST_QUERIES: Final = 40_000
+_EARLIER_EVENTS: Final = 40_000
 _BATCH: Final = 64
 _STEPS: Final = 4000
 _CHECKS: Final = 10
@@ -60,13 +61,15 @@ def gather_slates(recommender: Recommender, events: pl.DataFrame, cut: int, seed
 
     def between(start: int, stop: int, encoder: bool) -> Slates:
         past, part = events[:start], events[start:stop]
-        positions = scorable(recommender, past, part, _MOST_QUERIES)
+        positions = scorable(
+            recommender, past, part, affordable_queries(recommender.profile) if encoder else _EARLIER_EVENTS
+        )
         # A city guide also asks right at a check-in, when the time of the next one is unknown.
         untold = random.random(len(positions)) < 0.35 * recommender.profile.places
         queries = walk(recommender, past, part, positions, untold)
         return Slates.gather(recommender, queries, recommender.ranker.method(rule, encoder=encoder).recipe)
 
-    start = max(cut // 2, cut - _MOST_QUERIES)
+    start = max(cut // 2, cut - _EARLIER_EVENTS)
     for log in packed_log(events[:start]):
         recommender.catch_up(log)
     before = between(start, cut, encoder=False)

@@ -14,15 +14,18 @@ from hypernext_engine.compiled import Array
 from hypernext_engine.parsing import Histories
 from hypernext_models.losses import LOSSES
 from hypernext_training.learner import Learner
+from hypernext_training.profiling import affordable_queries
 from hypernext_training.progress import progress, say
 
 _SAMPLED: Final = 1024
 """Negatives in a step. A catalogue up to twice this size is scored whole."""
 _REFRESH_EVERY: Final = 3
 """One step in so many pays for gradients through the last window's close."""
-_VALIDATION_EXAMPLES: Final = 8000
-_VALIDATION_SCORES: Final = 8_000_000
+_SCORES_AT_ONCE: Final = 8_000_000
 _SETBACKS: Final = 2
+_CATCH_UP_EPOCHS: Final = 5
+_AVERAGED_SHARE: Final = 0.15
+_DENSE_ROWS: Final = 100_000
 
 
 def keep_freed_memory() -> None:
@@ -37,50 +40,72 @@ class Fit:
     def __init__(self, learner: Learner) -> None:
         self.learner, self.examples, section = learner, learner.examples, learner.model.section
         self.random, self.loss = np.random.default_rng(learner.settings.seed), LOSSES[learner.settings.loss]
-        self.optimiser = torch.optim.AdamW(
-            learner.parameters(), section.learning_rate, (0.9, 0.98), weight_decay=section.weight_decay, fused=True
-        )
+        # Updating a whole table at each step is quickest while it is small. A large one has only its used rows updated.
+        self._static_gradient = torch.zeros_like(learner.static) if len(learner.static) <= _DENSE_ROWS else None
+        dense = learner.model.parameters() if self._static_gradient is None else learner.parameters()
+        rate, betas = section.learning_rate, (0.9, 0.98)
+        self.optimisers: list[torch.optim.Optimizer] = [
+            torch.optim.AdamW(dense, rate, betas, weight_decay=section.weight_decay, fused=True),
+            *([torch.optim.SparseAdam([learner.static], rate, betas)] if self._static_gradient is None else []),
+        ]
         self.batch = int(np.clip(learner.profile.window_events / 8, 256, 2048))
-        self._static_gradient = torch.zeros_like(learner.static)
-        self._steps = 0
+        self._steps = self._best_epoch = 0
         keep_freed_memory()
 
     def until_no_better(self, cut: int) -> float:
         """Fit to the events before `cut`, keep the weights that do best on the rest, and return their NDCG@10."""
         best, best_weights, setbacks = -1.0, self.learner.state_dict(), 0
         for epoch in range(1, self.learner.settings.max_epochs + 1):
-            loss, ndcg = self.epoch(cut, f"Epoch {epoch}")
+            loss, ndcg = self._epoch(0, cut, f"Epoch {epoch}")
             say(f"Epoch {epoch}: loss {loss:.3f}, validation NDCG@10 {ndcg:.4f}")
             if ndcg < best * 1.005:
                 setbacks += 1
-                self.optimiser.param_groups[0]["lr"] *= 0.4
+                for optimiser in self.optimisers:
+                    optimiser.param_groups[0]["lr"] /= 2
             if ndcg > best:
-                best, best_weights = ndcg, copy.deepcopy(self.learner.state_dict())
+                best, best_weights, self._best_epoch = ndcg, copy.deepcopy(self.learner.state_dict()), epoch
             if setbacks > _SETBACKS:
                 break
         self.learner.load_state_dict(best_weights)
         return best
 
-    def epoch(self, cut: int, description: str) -> tuple[float, float]:
-        """Learn from the events before `cut` and validate on the rest. Returns the mean loss and NDCG@10."""
-        total, losses, gains = len(self.examples.entries), [], [np.empty(0)]
-        stride = max(1, (total - cut) // _VALIDATION_EXAMPLES)
+    def catch_up(self, cut: int) -> None:
+        """Learn the events from `cut` on, as often as the others were. As many before it keep those from fading."""
+        total = len(self.examples.entries)
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = self.learner.model.section.learning_rate * 0.7
+        for _ in range(min(self._best_epoch, _CATCH_UP_EPOCHS)):
+            self._epoch(max(0, cut - (total - cut)), total, "Catching up")
+
+    def _epoch(self, first: int, cut: int, description: str) -> tuple[float, float]:
+        """Learn from the events from `first` to `cut`, and validate on the rest. Returns the mean loss and NDCG@10.
+
+        The epoch ends on a running mean of its weights, since its last steps lean towards the last few users.
+        """
+        total, losses, gains = len(self.examples.entries), [], []
+        weights, stride = (
+            [weight.data for weight in self.learner.parameters()],
+            1 + (total - cut) // affordable_queries(self.learner.profile),
+        )
+        memory = min(_AVERAGED_SHARE * cut, (cut - first) / 3)
+        means = [weight.clone() for weight in weights]
         with progress(description, total) as advance:
             for start, stop in self.learner.windows(total):
-                self.learner.train()
-                known = int(self.examples.known[min(stop, cut) - 1])
-                losses += [
-                    self._step(batch, known) for batch in self._batches(self.examples.between(start, min(stop, cut)))
-                ]
-                self.learner.eval()
-                known, held_out = (
-                    int(self.examples.known[stop - 1]),
-                    self.examples.between(max(start, cut), stop)[::stride],
-                )
-                size = max(1, _VALIDATION_SCORES // known)
-                gains += [self._gains(held_out[first : first + size], known) for first in range(0, len(held_out), size)]
+                if start < cut and stop > first:
+                    losses += self._learn(max(start, first), min(stop, cut))
+                    for weight, mean in zip(weights, means, strict=True):
+                        mean.lerp_(weight, min(1.0, (stop - start) / memory))
+                        if stop >= cut:
+                            weight.copy_(mean)
+                if stop > cut:
+                    gains += self._validate(max(start, cut), stop, stride)
                 advance(stop)
-        return sum(losses) / max(len(losses), 1), float(np.concatenate(gains).sum() / max(sum(map(len, gains)), 1))
+        return sum(losses) / max(len(losses), 1), sum(gains) / max(len(gains), 1)
+
+    def _learn(self, start: int, stop: int) -> list[float]:
+        self.learner.train()
+        known = int(self.examples.known[stop - 1])
+        return [self._step(batch, known) for batch in self._batches(self.examples.between(start, stop))]
 
     def _batches(self, events: Array) -> list[Array]:
         """Shuffled, but in short runs of one user's events, which can share a sequence."""
@@ -98,10 +123,12 @@ class Fit:
         tables, histories = learner.tables(self._steps % _REFRESH_EVERY == 0), self.examples.histories(events)
         scores = self._without_seen(learner.scores(tables, histories, rows), histories, rows, targets)
         loss = self.loss(scores, learner.tensor(np.searchsorted(rows, targets)), learner.tensor(log_weights))
-        self.optimiser.zero_grad()
-        learner.static.grad = self._static_gradient.zero_()  # Sparse gradients add into it, with no table allocated.
+        learner.zero_grad()
+        if self._static_gradient is not None:
+            learner.static.grad = self._static_gradient.zero_()
         loss.backward()  # type: ignore[no-untyped-call]
-        self.optimiser.step()
+        for optimiser in self.optimisers:
+            optimiser.step()
         return loss.item()
 
     def _candidates(self, targets: Array, known: int) -> tuple[Array, Array]:
@@ -124,17 +151,17 @@ class Fit:
         return scores
 
     @torch.no_grad()
-    def _gains(self, events: Array, known: int) -> Array:
-        rows, targets, histories = (
-            np.arange(known),
-            self.examples.entries["item"][events],
-            self.examples.histories(events),
-        )
-        scores = self._without_seen(
-            self.learner.scores(self.learner.tables(), histories, rows), histories, rows, targets
-        )
-        ranks = (scores >= scores.gather(1, self.learner.tensor(targets)[:, None])).sum(1).cpu().numpy()
-        # An item's first event cannot be predicted: the service has not met the item yet.
-        is_hit = (ranks <= 10) & (targets < self.examples.known[events - 1])
-        gains: Array = is_hit / np.log2(1 + np.maximum(ranks, 1))
+    def _validate(self, start: int, stop: int, stride: int) -> list[float]:
+        """The NDCG@10 of every `stride`-th example, over the whole catalogue."""
+        learner, examples, rows = self.learner.eval(), self.examples, np.arange(self.examples.known[stop - 1])
+        tables, gains = learner.tables(), []
+        items, sample = learner.item_vectors(tables, rows), examples.between(start, stop)[::stride]
+        for first in range(0, len(sample), size := max(1, _SCORES_AT_ONCE // len(rows))):
+            events = sample[first : first + size]
+            targets, histories = examples.entries["item"][events], examples.histories(events)
+            scores = self._without_seen(learner.query_vectors(tables, histories) @ items.T, histories, rows, targets)
+            ranks = (scores >= scores.gather(1, learner.tensor(targets)[:, None])).sum(1).numpy(force=True)
+            # An item's first event cannot be predicted: the service has not met the item yet.
+            is_hit = (ranks <= 10) & (targets < examples.known[events - 1])
+            gains += (is_hit / np.log2(1 + np.maximum(ranks, 1))).tolist()
         return gains

@@ -35,8 +35,8 @@ class Learner(nn.Module):
         super().__init__()
         self.examples, self.users, self.profile, self.settings = examples, users, profile, settings
         self.model = MODELS[profile.encoder](settings, profile, len(users))
-        # Zeros are what an item unknown to training gets, so every item starts as one.
-        self.static = nn.Parameter(torch.zeros(profile.items, self.model.section.width))
+        section = self.model.section
+        self.static = nn.Parameter(torch.randn(profile.items, section.width).mul_(section.initial_spread))
         self._last: _LastRefresh | None = None
 
     def windows(self, stop: int) -> Iterator[tuple[int, int]]:
@@ -69,8 +69,13 @@ class Learner(nn.Module):
 
     def scores(self, tables: Tables, histories: Histories, rows: Array) -> Tensor:
         """[query, row]"""
-        queries = self.run(self.model.encode, tables, self.encoder.encode_inputs(histories, self.examples.shelf))
-        return queries @ self.run(self.model.items, tables, self.encoder.item_inputs(rows, self.examples.shelf)).T
+        return self.query_vectors(tables, histories) @ self.item_vectors(tables, rows).T
+
+    def query_vectors(self, tables: Tables, histories: Histories) -> Tensor:
+        return self.run(self.model.encode, tables, self.encoder.encode_inputs(histories, self.examples.shelf))
+
+    def item_vectors(self, tables: Tables, rows: Array) -> Tensor:
+        return self.run(self.model.items, tables, self.encoder.item_inputs(rows, self.examples.shelf))
 
     def run(self, network: Callable[..., Tensor], tables: Tables, inputs: Inputs) -> Tensor:
         return network(tables, **{name: self.tensor(array) for name, array in inputs.items()})

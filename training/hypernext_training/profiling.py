@@ -30,6 +30,11 @@ def has_history() -> pl.Expr:
     return ~pl.col("user_id").is_first_distinct()
 
 
+def affordable_queries(profile: Profile) -> int:
+    """How many queries a step of training may score against the whole catalogue."""
+    return int(np.clip(3e9 / profile.items, 2000, 40_000))
+
+
 def choose_profile(events: pl.DataFrame, catalogue: Catalogue, settings: Settings) -> Profile:
     _check(events, settings)
     types = _weigh_types(events, settings)

@@ -59,11 +59,11 @@ def train(
             metrics={"encoder ndcg@10": fit.until_no_better(cut)},
         )
         blend = _blend(learner, manifest, events, dataset.items, cut) if settings.blend else None
-        fit.epoch(len(events), "Catching up")
+        fit.catch_up(cut)
 
     path = new_version_path(data)
     with whole_folder(path) as draft:
-        recommender = _empty_recommender(learner, manifest, events, dataset.items, draft)
+        recommender = empty_recommender(learner, manifest, events, dataset.items, draft)
         if blend:
             export_blend(blend, draft)
         for log in packed_log(events):
@@ -93,7 +93,7 @@ def _blend(learner: Learner, manifest: Manifest, events: pl.DataFrame, items: li
     say("Replaying the log for the blend.")
     seed, rule = learner.settings.seed, Features(learner.profile).rule_of_thumb
     with tempfile.TemporaryDirectory() as folder:
-        recommender = _empty_recommender(learner, manifest, events[:cut], items, Path(folder))
+        recommender = empty_recommender(learner, manifest, events[:cut], items, Path(folder))
         before, after = gather_slates(recommender, events, cut, seed)
     manifest.metrics["candidate recall"] = len(after.targets) / max(after.asked, 1)
     if blend := fit_blend(rule, before, after, seed):
@@ -102,7 +102,7 @@ def _blend(learner: Learner, manifest: Manifest, events: pl.DataFrame, items: li
     return Blend(torch.from_numpy(rule))
 
 
-def _empty_recommender(
+def empty_recommender(
     learner: Learner, manifest: Manifest, fitted: pl.DataFrame, items: list[Item], folder: Path
 ) -> Recommender:
     """Export the encoder as fitted to these events, and serve it with a graph that has counted nothing."""

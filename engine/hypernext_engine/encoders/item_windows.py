@@ -17,7 +17,9 @@ KEPT: Final = 8
 ENDS: Final = 256
 """Windows whose end times are kept."""
 AGES: Final = KEPT + 1
-APPEARANCE: Final = np.dtype([("window", "i4"), ("degree", "i4")])
+HEAT_FADING: Final = np.array([0.0, 0.6, 0.9], np.float32)
+"""An item's heat is its degree summed over windows, keeping these shares from one window to the next."""
+APPEARANCE: Final = np.dtype([("window", "i4"), ("degree", "i4"), ("heat", "f4", len(HEAT_FADING))])
 _NO_ITEM: Final = 2**31 - 1
 
 
@@ -81,7 +83,8 @@ class WindowedEncoder(Encoder):
     def item_inputs(self, rows: Array, shelf: Shelf) -> Inputs:
         window = self.windows.latest["window"][rows]
         ages = np.where(window > 0, 1 + np.minimum(self.windows.closed[0] - window, KEPT - 1), 0)
-        return {"items": rows, "dynamic_rows": self.latest_rows(rows), "ages": ages}
+        heat = self.windows.latest["heat"][rows] * HEAT_FADING ** np.maximum(ages - 1, 0).astype(np.float32)[:, None]
+        return {"items": rows, "dynamic_rows": self.latest_rows(rows), "ages": ages, "heat": heat}
 
     def closing(self, graph: Graph, inputs: Inputs) -> Closing:
         nodes = graph.nodes[: graph.clock[0]["nodes"]].copy()
@@ -96,6 +99,8 @@ class WindowedEncoder(Encoder):
         items, degrees, kept = nodes["item"][order], nodes["degree"][order], windows.closed[0] % KEPT
         windows.items[kept] = _NO_ITEM
         windows.items[kept, : len(items)], windows.degrees[kept, : len(items)] = items, degrees
+        idle = windows.closed[0] - windows.latest["window"][items]
+        windows.latest["heat"][items] = windows.latest["heat"][items] * HEAT_FADING ** idle[:, None] + degrees[:, None]
         windows.latest["window"][items], windows.latest["degree"][items] = windows.closed[0], degrees
         rows = np.concatenate([kept * windows.items.shape[1] + np.arange(len(items)), windows.items.size + items]) + 1
         ageing = np.unique(windows.items[windows.items != _NO_ITEM]).astype(np.int64)

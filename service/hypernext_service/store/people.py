@@ -3,9 +3,9 @@
 from typing import Final
 
 import orjson
-from hypernext_engine.hashing import user_key
 
 from hypernext_engine.events import RECORD_END, USER_END
+from hypernext_engine.hashing import user_key
 from hypernext_service.store import histories
 from hypernext_service.store.core import Script, Store
 
