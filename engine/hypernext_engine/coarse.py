@@ -5,13 +5,15 @@ from typing import Final
 import numpy as np
 
 from hypernext_engine.arrays import grown
-from hypernext_engine.compiled import Array
+from hypernext_engine.compiled import Array, dot, helper, kernel
 from hypernext_engine.runtime import Network, Runtime, Table
 
-COARSE_FROM: Final = 40_000
+COARSE_FROM: Final = 5000
 """Smaller catalogues are scored exactly."""
-BLOCK: Final = 16
-_CHUNK: Final = 512 * BLOCK
+WORTHWHILE: Final = 80_000
+"""So are batches with fewer scores than this."""
+BLOCK: Final = 8
+_CHUNK: Final = 8192
 """Rows whose scores for a full batch fit in the processor's cache."""
 _QUERY_LEVELS: Final = 63
 """With more, a pair of products could overflow the 16 bits in which AVX2 adds them."""
@@ -39,12 +41,8 @@ class CoarseScorer:
         inputs, whole = {"queries": np.ascontiguousarray(levels.T)}, size // BLOCK * BLOCK
         chunks = (self._codes[start : min(start + _CHUNK, whole)] for start in range(0, whole, _CHUNK))
         maxima = np.concatenate([self._network({**inputs, "codes": chunk})[0] for chunk in chunks], axis=1)
-
-        shortlists, last_rows = np.empty((len(queries), length), np.int64), np.arange(whole, size)
-        for query, best, shortlist in zip(queries, maxima, shortlists, strict=True):
-            blocks = np.argpartition(best, -length)[-length:]
-            rows = np.concatenate([(blocks[:, None] * BLOCK + np.arange(BLOCK)).ravel(), last_rows])
-            shortlist[:] = rows[np.argsort(-(table[rows] @ query))[:length]]
+        shortlists = np.empty((len(queries), length), np.int64)
+        _rescore(maxima, queries, table[:size], np.empty(length, np.int64), np.empty(length, np.float32), shortlists)
         return shortlists
 
     def _quantise_all(self) -> None:
@@ -60,3 +58,31 @@ class CoarseScorer:
     def _quantise(self, values: Array) -> Array:
         codes: Array = np.rint((values - self._low) / self._step)
         return codes
+
+
+@helper
+def _insert(scores: Array, rows: Array, score: float, row: int) -> None:
+    """Into a list that is sorted best first, and whose last entry is worse."""
+    place = len(scores) - 1
+    while place and scores[place - 1] < score:
+        scores[place], rows[place] = scores[place - 1], rows[place - 1]
+        place -= 1
+    scores[place], rows[place] = score, row
+
+
+@kernel
+def _rescore(maxima: Array, queries: Array, table: Array, blocks: Array, scores: Array, shortlists: Array) -> None:
+    whole = maxima.shape[1]
+    for query, vector in enumerate(queries):
+        # The rows past the last whole block were not scored, so they always get a place.
+        scores[:], blocks[:] = -np.inf, whole + 1
+        scores[0], blocks[0] = np.inf, whole
+        for block in range(whole - 1, -1, -1):  # New items tend to score well, and so raise the bar early.
+            if maxima[query, block] > scores[-1]:
+                _insert(scores, blocks, maxima[query, block], block)
+        scores[:] = -np.inf
+        for block in blocks:
+            for row in range(block * BLOCK, min((block + 1) * BLOCK, len(table))):
+                score = dot(vector, table[row])
+                if score > scores[-1]:
+                    _insert(scores, shortlists[query], score, row)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Final, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -46,3 +47,11 @@ def _source_digest(module: str) -> str:
     source = Path(sys.modules[module].__file__ or "").read_text("utf-8")
     imported = re.findall(r"^from (hypernext_\S+) import", source, re.MULTILINE)
     return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()[:16]
+
+
+@helper
+def dot(a: Array, b: Array) -> float:
+    total = np.float32(0)
+    for place in range(len(a)):
+        total += a[place] * b[place]
+    return float(total)

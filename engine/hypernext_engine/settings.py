@@ -45,10 +45,10 @@ class TGSRecSection(EncoderSection):
 
 
 class STHGCNSection(EncoderSection):
-    width: int = Field(96, ge=8, le=512, multiple_of=8)
+    width: int = Field(128, ge=8, le=512, multiple_of=8)
     initial_spread: float = Field(0.1, ge=0, le=1)
     cold_share: float = Field(0.02, ge=0, lt=1)
-    learning_rate: float = Field(0.005, gt=0, le=1)
+    learning_rate: float = Field(0.002, gt=0, le=1)
     composition: Literal["add", "subtract", "multiply", "correlate"] = "add"
     distance_encoder: Literal["cosine", "linear", "interpolated"] = "cosine"
     residual_weight: float = Field(0.5, ge=0, le=1)
@@ -68,7 +68,7 @@ class Settings(Section):
     loss: Literal["softmax", "bpr", "bce"] = "softmax"
     window_days: float | None = Field(None, gt=0, allow_inf_nan=False)
     """By default, chosen from the data."""
-    max_epochs: int = Field(20, ge=1)
+    max_epochs: int = Field(12, ge=1)
     timezone: str = "UTC"
     """For the local hour of items that name no zone of their own."""
     target_types: tuple[str, ...] = ()

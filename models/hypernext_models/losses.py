@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
+_POWER: Final = 0.35
+
 
 def softmax_loss(scores: Tensor, targets: Tensor, log_weights: Tensor) -> Tensor:
     """Each candidate stands for exp(log_weight) items, which makes a sample's sum an estimate of the catalogue's."""
@@ -21,6 +23,12 @@ def bpr_loss(scores: Tensor, targets: Tensor, log_weights: Tensor) -> Tensor:
 def bce_loss(scores: Tensor, targets: Tensor, log_weights: Tensor) -> Tensor:
     negative = (softplus(scores) * _negative_shares(scores, targets, log_weights)).sum(1)
     return (softplus(-scores.gather(1, targets[:, None])[:, 0]) + negative).mean()
+
+
+def top_heavy_loss(scores: Tensor, targets: Tensor) -> Tensor:
+    """(1 - pᵠ) / q, for the target's softmax share p. Unlike -log p, its limit as q nears 0, it spends little on targets
+    that are far from the top, where moving up a few places is worth nothing."""
+    return ((1 - torch.exp(-_POWER * cross_entropy(scores, targets, reduction="none"))) / _POWER).mean()
 
 
 def _negative_shares(scores: Tensor, targets: Tensor, log_weights: Tensor) -> Tensor:

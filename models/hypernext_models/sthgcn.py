@@ -27,6 +27,10 @@ _HEADS: Final = 4
 _ENCODING_WIDTH: Final = 12
 
 
+def _unit(vectors: Tensor) -> Tensor:
+    return nn.functional.normalize(vectors, dim=-1, eps=1e-3)
+
+
 class Relation(nn.Module):
     """φ(h, r): composes vectors with the learnt vector of one kind of edge."""
 
@@ -82,14 +86,20 @@ class OwnVisits(nn.Module):
         self.query, self.kinds = nn.Linear(section.width, section.width), embedding(VISIT_KINDS, 1)
         self.order_bias = nn.Parameter(-0.3 * torch.arange(1.0, section.own_check_ins + 1).log())
         self.sharpness, self.gain = nn.Parameter(torch.tensor(1.0)), nn.Linear(section.width, 1)
+        nn.init.zeros_(self.gain.weight)
+        nn.init.zeros_(self.query.weight)
 
-    def forward(self, h: Tensor, places: Tensor, kinds: Tensor) -> Tensor:
+    def forward(self, h: Tensor, visited: Tensor, places: Tensor, kinds: Tensor) -> Tensor:
         """[query, width], [query, check-in, width], [query, check-in] -> [query, width]"""
-        probe = self.query(h) / 4 + 3 * self.sharpness * nn.functional.normalize(places[:, 0], dim=-1)
+        probe = self.query(h) / 4 + 3 * self.sharpness * places[:, 0]
         after_alike = (places @ probe[..., None])[:, 1:, 0]
         bias = 4 * self.kinds(kinds[:, :-1])[..., 0] + self.order_bias + (kinds[:, :-1] == 0).float() * MASKED
+        # Scores are logarithms, so a place's pull should grow with the logarithm of the attention that it gets in all.
+        same = (visited[:, :, None] == visited[:, None]).float()
         weights = nn.functional.pad((after_alike + bias).softmax(-1), (0, 1))
-        vectors: Tensor = (weights[:, None] @ places)[:, 0] * (2 + self.gain(h))
+        totals = (same @ weights[..., None])[..., 0] + 1e-4
+        weights = weights / totals * (1 + 10 * totals).log() / 2
+        vectors: Tensor = (weights[:, None] @ places)[:, 0] * (8 + self.gain(h))
         return vectors
 
 
@@ -144,7 +154,7 @@ class STHGCN(EncoderModel):
         pooled = (sums.unflatten(-1, (_HEADS, -1)) / totals[..., None]).flatten(1)
         # A trajectory's check-ins share their user, whose embedding is therefore added once, after the pooling.
         h = self.first_norm(self.theta + pooled + self.users(users) * self.scale)
-        return nn.functional.normalize(h + self.first_feed(h), dim=-1) * self.scale, messages.flatten(0, 1)
+        return _unit(h + self.first_feed(h)) * self.scale, messages.flatten(0, 1)
 
     def encode(
         self,
@@ -172,11 +182,11 @@ class STHGCN(EncoderModel):
         gathered = self.attention(h, messages + self.between(hours, kilometres), (hours < 0) * MASKED)
         beta = self.section.residual_weight
         h = self.dropout(beta * self.residual(h) + (1 - beta) * gathered)
-        h = nn.functional.normalize(h + self.second_feed(h), dim=-1) * self.gain
+        h = _unit(h + self.second_feed(h)) * self.gain
         if self.section.links:
-            h = h + self.visits(h, tables.static(visited), visit_kinds)
+            h = h + self.visits(h, visited, _unit(tables.static(visited)), visit_kinds)
         return h
 
     def items(self, tables: Tables, places: Tensor, categories: Tensor) -> Tensor:
-        vectors: Tensor = tables.static(places) + self.categories(categories)
+        vectors: Tensor = _unit(tables.static(places)) + self.categories(categories)
         return vectors

@@ -1,6 +1,5 @@
 """Fitting the blend, on slates that the serving engine itself draws up as the log is replayed."""
 
-import copy
 from collections.abc import Iterator
 from typing import Final, NamedTuple, Self
 
@@ -14,6 +13,7 @@ from hypernext_engine.queries import Query
 from hypernext_engine.ranking.slate import Recipe
 from hypernext_engine.recommender import Recommender
 from hypernext_models.blend import Blend
+from hypernext_models.losses import top_heavy_loss
 from hypernext_training.examples import packed_log
 from hypernext_training.profiling import affordable_queries
 from hypernext_training.progress import progress
@@ -22,8 +22,10 @@ from hypernext_training.replay import scorable, walk
 FEWEST_SLATES: Final = 300
 _EARLIER_EVENTS: Final = 40_000
 _BATCH: Final = 64
-_STEPS: Final = 4000
-_CHECKS: Final = 10
+_STEPS: Final = 3000
+_PASSES: Final = 14
+_RATE: Final = 0.02
+_DECAY: Final = 0.1
 
 
 class Slates(NamedTuple):
@@ -49,7 +51,7 @@ class Slates(NamedTuple):
         present = torch.arange(int(lengths.max())) < lengths[:, None]
         scores = blend(torch.from_numpy(np.concatenate(parts)).float())
         padded = torch.full(present.shape, -torch.inf).masked_scatter(present, scores)
-        return torch.nn.functional.cross_entropy(padded, torch.tensor([self.targets[number] for number in chosen]))
+        return top_heavy_loss(padded, torch.tensor([self.targets[number] for number in chosen]))
 
 
 def gather_slates(recommender: Recommender, events: pl.DataFrame, cut: int, seed: int) -> tuple[Slates, Slates]:
@@ -85,24 +87,17 @@ def fit_blend(rule: Array, before: Slates, after: Slates, seed: int) -> Blend | 
     random, blend = np.random.default_rng(seed), Blend(torch.from_numpy(rule))
     sample = random.permutation(len(slates.targets))[:1000]
     blend.standardise(torch.from_numpy(np.concatenate([slates.features[number] for number in sample])).float())
-    served = np.arange(len(before.targets), len(slates.targets))
-    held_out = random.permutation(served)[: min(len(served) // 8, 1500)]
-    pools = [np.setdiff1d(served, held_out), np.arange(len(before.targets))]
+    pools = [np.arange(len(before.targets)), np.arange(len(before.targets), len(slates.targets))]
 
-    steps = min(_STEPS, 12 * len(slates.targets) // _BATCH)
-    optimiser = torch.optim.AdamW(blend.parameters(), 0.01, weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, total_steps=steps, pct_start=0.1)
-    best, best_loss = copy.deepcopy(blend), np.inf
+    steps = min(_STEPS, _PASSES * len(slates.targets) // _BATCH)
+    optimiser = torch.optim.AdamW(blend.parameters(), weight_decay=_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=steps, pct_start=0.1)
     with progress("Fitting the blend", steps) as advance:
-        for step in range(1, steps + 1):
+        for step in range(steps):
             optimiser.zero_grad()
             batch = np.concatenate([random.choice(pool, _BATCH // 2) for pool in pools if len(pool)])
             slates.loss(blend, batch).backward()  # type: ignore[no-untyped-call]
             optimiser.step()
             schedule.step()
             advance(step)
-            if (steps - step) % (steps // _CHECKS) == 0:
-                with torch.no_grad():
-                    if (loss := slates.loss(blend, held_out).item()) < best_loss:
-                        best, best_loss = copy.deepcopy(blend), loss
-    return best
+    return blend

@@ -22,7 +22,7 @@ _SAMPLED: Final = 1024
 _REFRESH_EVERY: Final = 3
 """One step in so many pays for gradients through the last window's close."""
 _SCORES_AT_ONCE: Final = 8_000_000
-_SETBACKS: Final = 2
+_SETBACKS: Final = 1
 _CATCH_UP_EPOCHS: Final = 5
 _AVERAGED_SHARE: Final = 0.15
 _DENSE_ROWS: Final = 100_000

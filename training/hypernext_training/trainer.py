@@ -59,6 +59,7 @@ def train(
             metrics={"encoder ndcg@10": fit.until_no_better(cut)},
         )
         blend = _blend(learner, manifest, events, dataset.items, cut) if settings.blend else None
+        torch.manual_seed(settings.seed + 1)  # So that the encoder is the same with and without a blend.
         fit.catch_up(cut)
 
     path = new_version_path(data)

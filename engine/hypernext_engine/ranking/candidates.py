@@ -3,10 +3,8 @@
 import math
 from typing import Final
 
-import numpy as np
-
 from hypernext_engine.catalogue import Shelf
-from hypernext_engine.compiled import Array, helper
+from hypernext_engine.compiled import Array, dot, helper
 from hypernext_engine.geography import squared_chord
 from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import MONTHS, WEEKS, Graph
@@ -18,14 +16,6 @@ FROM_LINKS: Final = 96
 FROM_LEADERS: Final = 24
 FROM_HISTORY: Final = 96
 FROM_NEARBY: Final = 48
-
-
-@helper
-def dot(a: Array, b: Array) -> float:
-    total = np.float32(0)
-    for place in range(len(a)):
-        total += a[place] * b[place]
-    return float(total)
 
 
 @helper

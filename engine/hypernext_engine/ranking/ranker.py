@@ -22,7 +22,7 @@ from hypernext_engine.vectors import Vectors
 
 Scorer: TypeAlias = Callable[[Array], Array]
 """From [candidate, feature] to [candidate]."""
-_SPARE_SHORTLIST: Final = 16
+_SPARE_SHORTLIST: Final = 8
 _FROM_ALL_SOURCES: Final = FROM_ENCODER + FROM_LINKS + 3 * FROM_LEADERS + FROM_HISTORY + FROM_NEARBY
 
 

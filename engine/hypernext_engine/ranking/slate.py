@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hypernext_engine.catalogue import Shelf
-from hypernext_engine.compiled import Array, helper, kernel
+from hypernext_engine.compiled import Array, dot, helper, kernel
 from hypernext_engine.event_types import TYPE_GROUPS
 from hypernext_engine.geography import distance_km
 from hypernext_engine.graph.popularity import popularity_factor
@@ -14,7 +14,6 @@ from hypernext_engine.graph.state import DAYS, HOURS, MONTHS, SCALES, WEEKS, YEA
 from hypernext_engine.parsing import Histories
 from hypernext_engine.ranking.candidates import (
     FROM_NEARBY,
-    dot,
     propose,
     propose_encoded,
     propose_linked,
