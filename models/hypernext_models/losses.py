@@ -26,8 +26,8 @@ def bce_loss(scores: Tensor, targets: Tensor, log_weights: Tensor) -> Tensor:
 
 
 def top_heavy_loss(scores: Tensor, targets: Tensor) -> Tensor:
-    """(1 - pᵠ) / q, for the target's softmax share p. Unlike -log p, its limit as q nears 0, it spends little on targets
-    that are far from the top, where moving up a few places is worth nothing."""
+    """(1 - pᵠ) / q, for the target's softmax share p. Unlike -log p, its limit as q nears 0, it spends little on
+    targets far from the top, where moving up a few places is worth nothing."""
     return ((1 - torch.exp(-_POWER * cross_entropy(scores, targets, reduction="none"))) / _POWER).mean()
 
 
