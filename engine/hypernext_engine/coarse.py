@@ -20,6 +20,8 @@ _QUERY_LEVELS: Final = 63
 
 
 class CoarseScorer:
+    _codes: Array
+
     def __init__(self, runtime: Runtime, table: Table) -> None:
         self._network, self._table = Network(runtime, "coarse"), table
         self._quantise_all()

@@ -17,6 +17,7 @@ from hypernext_engine.graph.popularity import note_trained_counts
 from hypernext_engine.graph.users import erase_users, merge_users
 from hypernext_engine.graph.window import describe_window, is_full, open_next_window
 from hypernext_engine.items import Item
+from hypernext_engine.memory import return_freed_memory
 from hypernext_engine.parsing import parse_log
 from hypernext_engine.profile import Profile
 from hypernext_engine.queries import Answer, Query
@@ -62,8 +63,10 @@ class Recommender:
         version.verify()
         state = Snapshot.load(snapshot or version.first_snapshot, version.manifest.settings.timezone)
         recommender = cls(version, state, device, threads)
-        recommender.recommend([Query(0, basket=state.catalogue.items.ids[:1])])
+        for batch in 1, MAX_BATCH:  # Some kernels are only reached by a large batch.
+            recommender.recommend([Query(0, basket=state.catalogue.items.ids[:1])] * batch)
         recommender.catch_up(b"")
+        return_freed_memory()
         return recommender
 
     def recommend(self, queries: Sequence[Query], method: Method | None = None) -> list[Answer]:
@@ -99,6 +102,7 @@ class Recommender:
             open_next_window(self.graph)
             yield partial(self.vectors.refresh, closing)
             self.vectors.commit(closing, self.catalogue.shelf)
+            return_freed_memory()
 
     def catch_up(self, log: bytes) -> None:
         """`fold`, for a caller with nothing else to do meanwhile."""

@@ -26,4 +26,4 @@ class Blend(nn.Module):
         weight = self.hidden.weight * self.scale
         hidden = nn.functional.linear(features, weight, self.hidden.bias - (weight * self.mean).sum(1)).relu()
         scores: Tensor = self.output(hidden) + nn.functional.linear(features, self.rule[None])
-        return scores.flatten()
+        return scores.reshape(-1)

@@ -5,6 +5,7 @@ Departures from the paper:
 - Links are chosen from the check-ins so far, by similarity and recency, and only to trajectories that have ended.
 - A check-in's embeddings are added rather than joined, and the output layer shares the place and category embeddings.
   That makes the model far smaller, and gives a new place a vector.
+- Places' vectors have unit length, so that a busy place does not drown the user's own.
 - The feed-forward networks are residual, and the open trajectory is among its own neighbours.
 - The query also holds the last check-in, and attends to the user's own check-ins as well as to their trajectories.
 - The query says whether the trajectory has ended, as a request may come days after the last check-in.
@@ -182,10 +183,10 @@ class STHGCN(EncoderModel):
         gathered = self.attention(h, messages + self.between(hours, kilometres), (hours < 0) * MASKED)
         beta = self.section.residual_weight
         h = self.dropout(beta * self.residual(h) + (1 - beta) * gathered)
-        h = _unit(h + self.second_feed(h)) * self.gain
+        query: Tensor = _unit(h + self.second_feed(h)) * self.gain
         if self.section.links:
-            h = h + self.visits(h, visited, _unit(tables.static(visited)), visit_kinds)
-        return h
+            query = query + self.visits(query, visited, _unit(tables.static(visited)), visit_kinds)
+        return query
 
     def items(self, tables: Tables, places: Tensor, categories: Tensor) -> Tensor:
         vectors: Tensor = _unit(tables.static(places)) + self.categories(categories)

@@ -42,7 +42,7 @@ def test_filters_reach_the_recommender(shop, shop_dataset):
 def test_answers_in_a_batch_equal_answers_alone(shop):
     def ask(n):
         """Scores, since rounding differs with the size of a batch and can swap items that tie."""
-        return [item["score"] for item in shop.recommend(user_id=f"u{n}", at=AT, k=1 + n % 10)["items"]]
+        return [item["score"] for item in shop.recommend(user_id=f"u{n}", at=AT, k=1 + n * n % 70)["items"]]
 
     with ThreadPoolExecutor(24) as pool:
         together = list(pool.map(ask, range(1, 49)))

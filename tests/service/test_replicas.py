@@ -13,13 +13,12 @@ def test_what_one_replica_is_told_shapes_the_other(any_redis_url, data, name):
     one, other = (Server(data, redis=any_redis_url, redis_prefix=name) for _ in range(2))
     bystander = {"history": [{"item_id": "p1"}], "at": 1_750_000_000}
     with one, other:
-        before = other.recommend(**bystander)
         for n in range(40):
             one.post(event(f"new{n}", "p1"), event(f"new{n}", "unheard of"))
             answer = other.recommend(user_id=f"new{n}")
             assert (answer["source"], answer["history_used"]) == ("model", 2)
         eventually(lambda: other.status()["graph_lag_events"] == 0)
-        assert other.recommend(**bystander) != before
+        assert "unheard of" in other.recommended(**bystander)
         assert other.recommended(candidates=["unheard of"]) == ["unheard of"]
         if "cluster" not in any_redis_url:
             assert other.recommend(**bystander) == one.recommend(**bystander)

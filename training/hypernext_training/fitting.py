@@ -1,9 +1,7 @@
 """Fitting an encoder. Each epoch replays the log in order, so an example meets the graph as it would in service."""
 
 import copy
-import ctypes
 import math
-import platform
 from typing import Final
 
 import numpy as np
@@ -11,6 +9,7 @@ import torch
 from torch import Tensor
 
 from hypernext_engine.compiled import Array
+from hypernext_engine.memory import keep_freed_memory
 from hypernext_engine.parsing import Histories
 from hypernext_models.losses import LOSSES
 from hypernext_training.learner import Learner
@@ -26,14 +25,6 @@ _SETBACKS: Final = 1
 _CATCH_UP_EPOCHS: Final = 5
 _AVERAGED_SHARE: Final = 0.15
 _DENSE_ROWS: Final = 100_000
-
-
-def keep_freed_memory() -> None:
-    """glibc returns each large tensor to the system, and the page faults of the next then double a step's time."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
 class Fit:

@@ -12,6 +12,7 @@ from hypernext_engine.ranking.eligibility import is_eligible
 from hypernext_engine.ranking.workspace import Workspace, keep, start_heap, tally, would_keep
 
 FROM_ENCODER: Final = 32
+SPARE_SHORTLIST: Final = 8
 FROM_LINKS: Final = 96
 FROM_LEADERS: Final = 24
 FROM_HISTORY: Final = 96
@@ -40,7 +41,7 @@ def _propose_kept(space: Workspace, shelf: Shelf) -> None:
 def propose_encoded(space: Workspace, shelf: Shelf, shortlist: Array, vector: Array, table: Array, k: int) -> None:
     """The shortlist ignores the filters. Where they leave too little of it, the eligible items are scored exactly."""
     wanted = max(k, FROM_ENCODER)
-    if propose(space, shelf, shortlist, wanted) < max(k, FROM_ENCODER // 2):
+    if propose(space, shelf, shortlist[: wanted + SPARE_SHORTLIST], wanted) < max(k, FROM_ENCODER // 2):
         start_heap(space, wanted)
         for row in range(shelf.size):
             if is_eligible(space, shelf, row):

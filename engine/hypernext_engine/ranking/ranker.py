@@ -12,7 +12,14 @@ from hypernext_engine.graph.state import Graph
 from hypernext_engine.parsing import Histories
 from hypernext_engine.profile import Profile
 from hypernext_engine.queries import Answer, Cause, Query, Suggestion
-from hypernext_engine.ranking.candidates import FROM_ENCODER, FROM_HISTORY, FROM_LEADERS, FROM_LINKS, FROM_NEARBY
+from hypernext_engine.ranking.candidates import (
+    FROM_ENCODER,
+    FROM_HISTORY,
+    FROM_LEADERS,
+    FROM_LINKS,
+    FROM_NEARBY,
+    SPARE_SHORTLIST,
+)
 from hypernext_engine.ranking.explanation import lifting_events, lifting_signals
 from hypernext_engine.ranking.features import Features
 from hypernext_engine.ranking.requests import Requests, read_queries
@@ -22,7 +29,6 @@ from hypernext_engine.vectors import Vectors
 
 Scorer: TypeAlias = Callable[[Array], Array]
 """From [candidate, feature] to [candidate]."""
-_SPARE_SHORTLIST: Final = 8
 _FROM_ALL_SOURCES: Final = FROM_ENCODER + FROM_LINKS + 3 * FROM_LEADERS + FROM_HISTORY + FROM_NEARBY
 
 
@@ -77,7 +83,7 @@ class Ranker:
             else:
                 usable = histories.strong()
                 vectors = self.vectors.encode(usable if everyone else usable.select(personal), self.catalogue.shelf)
-            shortlists = self.vectors.shortlist(vectors, max(most, FROM_ENCODER) + _SPARE_SHORTLIST)
+            shortlists = self.vectors.shortlist(vectors, max(most, FROM_ENCODER) + SPARE_SHORTLIST)
 
         room = len(queries) * min(MOST_CANDIDATES, _FROM_ALL_SOURCES + 5 * most) + len(requests.candidates)
         slate, space = self._empty_slate(len(queries), room), self._workspace(graph)
