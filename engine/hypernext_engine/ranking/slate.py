@@ -1,7 +1,7 @@
 """A batch's candidates with their features, and the cut to the best k. Training the blend reads the same slates."""
 
 import math
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,8 @@ from hypernext_engine.ranking.place_evidence import count_places, pull_of_positi
 from hypernext_engine.ranking.requests import Requests
 from hypernext_engine.ranking.shared_evidence import spread
 from hypernext_engine.ranking.workspace import Workspace, tally
+
+_STRANGER_PENALTY: Final = 10.0
 
 
 class Recipe(NamedTuple):
@@ -61,6 +63,7 @@ class Slate(NamedTuple):
     features: Array
     """[candidate, column]"""
     pulls: Array
+    """What fixed rules add to the scores."""
     distances: Array
     """In kilometres, or -1 where the place or the user's position is unknown."""
 
@@ -131,6 +134,8 @@ def fill_slate(
                 distance = distance_km(facts.point, space.progress[0].point)
             if ask.positioned:
                 pull = pull_of_position(distance if facts.placed else recipe.reach_km, recipe.hop_km, recipe.reach_km)
+            if (has_evidence or not is_personal) and _rests_on_a_stranger(space, graph, place):
+                pull -= _STRANGER_PENALTY
             slate.rows[first + place], slate.distances[first + place], slate.pulls[first + place] = row, distance, pull
         slate.bounds[query + 1] = first + count
         clear_filters(space, requests, query)
@@ -145,6 +150,22 @@ def find_personal(histories: Histories, of_query: Array) -> int:
         of_query[query] = count if is_personal else -1
         count += is_personal
     return count
+
+
+@helper
+def _rests_on_a_stranger(space: Workspace, graph: Graph, place: int) -> bool:
+    """Whether the item is new, has had one visitor, and nothing ties that visitor to this user.
+
+    Brand-new items do well in honest logs, so the blend would let anyone put one in everyone's list.
+    """
+    row, own = space.candidates[place], space.evidence[place]
+    item = graph.items[row]
+    if item.trained or not item.visits or own.linked + own.peers + own.own:
+        return False
+    for visit in graph.visits[row, : min(item.visits, graph.visits.shape[1])]:
+        if visit.slot != graph.visits[row, 0].slot:
+            return False
+    return bool(item.popularity[YEARS] * popularity_factor(graph, YEARS) < item.visits + 1)
 
 
 @helper
