@@ -44,7 +44,8 @@ class CoarseScorer:
         chunks = (self._codes[start : min(start + _CHUNK, whole)] for start in range(0, whole, _CHUNK))
         maxima = np.concatenate([self._network({**inputs, "codes": chunk})[0] for chunk in chunks], axis=1)
         shortlists = np.empty((len(queries), length), np.int64)
-        _rescore(maxima, queries, table[:size], np.empty(length, np.int64), np.empty(length, np.float32), shortlists)
+        blocks, scores = np.empty(length + 1, np.int64), np.empty((length + 1) * BLOCK, np.float32)
+        _rescore(maxima, queries, table[:size], blocks, scores, shortlists)
         return shortlists
 
     def _quantise_all(self) -> None:
@@ -63,28 +64,40 @@ class CoarseScorer:
 
 
 @helper
-def _insert(scores: Array, rows: Array, score: float, row: int) -> None:
-    """Into a list that is sorted best first, and whose last entry is worse."""
-    place = len(scores) - 1
-    while place and scores[place - 1] < score:
-        scores[place], rows[place] = scores[place - 1], rows[place - 1]
-        place -= 1
-    scores[place], rows[place] = score, row
+def _select(values: Array, best: Array) -> None:
+    """Fill `best` with the positions of the largest values, in order. Bisecting for a bar, which is vectorised, leaves
+    few of them to sort."""
+    low = high = values[0]
+    for position in range(len(values)):
+        low, high = min(low, values[position]), max(high, values[position])
+    bar, ceiling = np.float32(low), np.float32(high)
+    for _ in range(16):
+        middle, above = np.float32((bar + ceiling) / 2), np.int32(0)
+        for position in range(len(values)):
+            above = np.int32(above + (np.float32(values[position]) >= middle))
+        bar, ceiling = (middle, ceiling) if above >= len(best) else (bar, middle)
+        if len(best) <= above <= len(best) + 4:
+            break
+    filled = 0
+    for position in range(len(values)):
+        value = values[position]
+        if np.float32(value) >= bar and (filled < len(best) or value > values[best[-1]]):
+            place, filled = min(filled, len(best) - 1), min(filled + 1, len(best))
+            while place and values[best[place - 1]] < value:
+                best[place], place = best[place - 1], place - 1
+            best[place] = position
 
 
 @kernel
 def _rescore(maxima: Array, queries: Array, table: Array, blocks: Array, scores: Array, shortlists: Array) -> None:
-    whole = maxima.shape[1]
-    for query, vector in enumerate(queries):
-        # The rows past the last whole block were not scored, so they always get a place.
-        scores[:], blocks[:] = -np.inf, whole + 1
-        scores[0], blocks[0] = np.inf, whole
-        for block in range(whole - 1, -1, -1):  # New items tend to score well, and so raise the bar early.
-            if maxima[query, block] > scores[-1]:
-                _insert(scores, blocks, maxima[query, block], block)
-        scores[:] = -np.inf
+    blocks[-1] = maxima.shape[1]  # The rows past the last whole block had no coarse score.
+    for query, shortlist in enumerate(shortlists):
+        _select(maxima[query], blocks[:-1])
+        count = 0
         for block in blocks:
             for row in range(block * BLOCK, min((block + 1) * BLOCK, len(table))):
-                score = dot(vector, table[row])
-                if score > scores[-1]:
-                    _insert(scores, shortlists[query], score, row)
+                scores[count] = dot(queries[query], table[row])
+                count += 1
+        _select(scores[:count], shortlist)
+        for place, position in enumerate(shortlist):
+            shortlist[place] = blocks[position // BLOCK] * BLOCK + position % BLOCK

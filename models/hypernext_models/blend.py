@@ -1,16 +1,25 @@
 """The blend: scores a candidate from the encoder's opinion and the live evidence."""
 
+from typing import Final
+
 import torch
 from torch import Tensor, nn
+
+_HIDDEN: Final = 32
 
 
 class Blend(nn.Module):
     """A linear rule plus a small network that starts at zero, so that an unfitted blend is that rule."""
 
-    def __init__(self, rule: Tensor, hidden: int = 32) -> None:
+    def __init__(self, rule: Tensor, deep: bool = False) -> None:
+        """A `deep` blend has two hidden layers."""
         super().__init__()
         self.rule = nn.Parameter(rule.clone())
-        self.hidden, self.output = nn.Linear(len(rule), hidden), nn.Linear(hidden, 1, bias=False)
+        self.hidden, self.output = (
+            nn.Linear(len(rule), 2 * _HIDDEN if deep else _HIDDEN),
+            nn.Linear(_HIDDEN, 1, bias=False),
+        )
+        self.middle = nn.Sequential(nn.Linear(2 * _HIDDEN, _HIDDEN), nn.ReLU()) if deep else nn.Identity()
         nn.init.zeros_(self.output.weight)
         self.mean, self.scale = nn.Buffer(torch.zeros_like(rule)), nn.Buffer(torch.zeros_like(rule))
 
@@ -22,8 +31,8 @@ class Blend(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """[candidate, feature] -> [candidate]"""
-        # Standardising the weights instead of the features leaves an export with two products and nothing else.
+        # Standardising the weights instead of the features leaves an export with nothing but matrix products.
         weight = self.hidden.weight * self.scale
         hidden = nn.functional.linear(features, weight, self.hidden.bias - (weight * self.mean).sum(1)).relu()
-        scores: Tensor = self.output(hidden) + nn.functional.linear(features, self.rule[None])
+        scores: Tensor = self.output(self.middle(hidden)) + nn.functional.linear(features, self.rule[None])
         return scores.reshape(-1)

@@ -79,19 +79,21 @@ def gather_slates(recommender: Recommender, events: pl.DataFrame, cut: int, seed
     return before, between(cut, len(events), encoder=True)
 
 
-def fit_blend(rule: Array, before: Slates, after: Slates, seed: int) -> Blend | None:
+def fit_blend(rule: Array, before: Slates, after: Slates, seed: int, deep: bool) -> Blend | None:
     """None if there are too few slates. Half of each batch comes from after the cut, as those are what is served."""
     slates = Slates(before.features + after.features, before.targets + after.targets, before.asked + after.asked)
     if len(slates.targets) < FEWEST_SLATES or len(after.targets) < FEWEST_SLATES // 6:
         return None
-    random, blend = np.random.default_rng(seed), Blend(torch.from_numpy(rule))
+    random, blend = np.random.default_rng(seed), Blend(torch.from_numpy(rule), deep)
     sample = random.permutation(len(slates.targets))[:1000]
     blend.standardise(torch.from_numpy(np.concatenate([slates.features[number] for number in sample])).float())
     pools = [np.arange(len(before.targets)), np.arange(len(before.targets), len(slates.targets))]
 
-    steps = min(_STEPS, _PASSES * len(slates.targets) // _BATCH)
+    steps = min(_STEPS * (3 if deep else 1), _PASSES * len(slates.targets) // _BATCH)
     optimiser = torch.optim.AdamW(blend.parameters(), weight_decay=_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, _RATE / (2 if deep else 1), total_steps=steps, pct_start=0.1
+    )
     with progress("Fitting the blend", steps) as advance:
         for step in range(steps):
             optimiser.zero_grad()

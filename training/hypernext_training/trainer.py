@@ -97,7 +97,8 @@ def _blend(learner: Learner, manifest: Manifest, events: pl.DataFrame, items: li
         recommender = empty_recommender(learner, manifest, events[:cut], items, Path(folder))
         before, after = gather_slates(recommender, events, cut, seed)
     manifest.metrics["candidate recall"] = len(after.targets) / max(after.asked, 1)
-    if blend := fit_blend(rule, before, after, seed):
+    # How much distance matters depends on the gap and the hour, which one layer captures poorly.
+    if blend := fit_blend(rule, before, after, seed, deep=learner.profile.places):
         return blend
     manifest.notes.append("There were too few events to fit the blend, so fixed weights combine the evidence.")
     return Blend(torch.from_numpy(rule))
