@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import itertools
 import secrets
 import subprocess
@@ -162,6 +163,8 @@ def test_a_cluster_node_needs_a_cluster_url(cluster_url):
         in_store(Options(redis=cluster_url.replace("+cluster", "")), nothing)
 
 
+# redis-py does not wait for the socket of a refused TLS connection to close, and the loop may end first.
+@pytest.mark.filterwarnings("ignore:unclosed:ResourceWarning")
 def test_tls_and_a_password(tmp_path):
     key, certificate, port = tmp_path / "key.pem", tmp_path / "certificate.pem", free_port()
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
@@ -177,3 +180,5 @@ def test_tls_and_a_password(tmp_path):
             with pytest.raises(HypernextError) as refusal:
                 in_store(Options(redis=each), nothing)
             assert "s3cret" not in str(refusal.value)
+    del refusal
+    gc.collect()
