@@ -15,7 +15,7 @@ from hypernext_engine.versions import ModelVersion
 results: Final = Console(markup=False, emoji=False, highlight=False)
 progress: Final = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
-EXTRA_OF_MODULE: Final = {"onnxruntime": "cpu", "torch": "train", "onnx": "train", "onnxscript": "train"}
+EXTRA_OF_MODULE: Final = {"onnxruntime": "cpu", "torch": "train", "onnx": "train"}
 CONTROL_CHARACTER: Final = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
