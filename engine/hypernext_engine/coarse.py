@@ -1,103 +1,135 @@
-"""Shortlists from a large catalogue on a CPU: an 8-bit pass finds the best blocks of rows, to rescore exactly."""
+"""Shortlists on a CPU: a pass in small integers finds the likely best rows, which are then scored exactly."""
 
 from typing import Final
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hypernext_engine.arrays import grown
 from hypernext_engine.compiled import Array, dot, helper, kernel
-from hypernext_engine.runtime import Network, Runtime, Table
+from hypernext_engine.runtime import Table
+from hypernext_engine.selection import Selection, offer, rank, start, thin
 
-COARSE_FROM: Final = 5000
+COARSE_FROM: Final = 1000
 """Smaller catalogues are scored exactly."""
-WORTHWHILE: Final = 80_000
-"""So are batches with fewer scores than this."""
-BLOCK: Final = 8
+_TILE: Final = 1024
+"""Rows whose codes stay in the processor's cache while each query of a batch is scored."""
 _CHUNK: Final = 8192
-"""Rows whose scores for a full batch fit in the processor's cache."""
-_QUERY_LEVELS: Final = 63
-"""With more, a pair of products could overflow the 16 bits in which AVX2 adds them."""
+_SPARE: Final = 16
+"""Rows to rescore beyond those that are wanted."""
+_LEVELS: Final = 127
 
 
 class CoarseScorer:
     _codes: Array
+    """[tile, column, row in the tile]"""
 
-    def __init__(self, runtime: Runtime, table: Table) -> None:
-        self._network, self._table = Network(runtime, "coarse"), table
+    def __init__(self, table: Table) -> None:
+        self._table, self._selections = table, Selection.sized(0, 0)
+        flags, self._limit = np.zeros(_TILE, np.bool_), 0
+        self._scratch = np.zeros(_TILE, np.int16), flags, flags.view(np.int64)
         self._quantise_all()
 
     def update(self, rows: Array, values: Array) -> None:
         """Follow a write to the table."""
-        self._codes = grown(self._codes, self._table.rows)
-        codes = self._quantise(values)
-        if codes.min() < 0 or codes.max() > 255:
+        self._codes = grown(self._codes, -(-self._table.rows // _TILE))
+        codes = np.rint((values - self._middle) / self._step)
+        if np.abs(codes).max() > _LEVELS:
             self._quantise_all()
         else:
-            self._codes[rows] = codes
+            self._codes[rows // _TILE, :, rows % _TILE] = codes
+            self._longest = max(self._longest, float(np.linalg.norm(codes, axis=1).max()))
 
     def shortlist(self, queries: Array, length: int) -> Array:
-        table, size = self._table.host, self._table.rows
-        # Each column's offset adds the same to all of a query's scores, and its step can move into the query.
-        scaled = queries * self._step
-        levels = np.rint(scaled * _QUERY_LEVELS / (np.abs(scaled).max(1, keepdims=True) + 1e-20)).astype(np.int8)
-        inputs, whole = {"queries": np.ascontiguousarray(levels.T)}, size // BLOCK * BLOCK
-        chunks = (self._codes[start : min(start + _CHUNK, whole)] for start in range(0, whole, _CHUNK))
-        maxima = np.concatenate([self._network({**inputs, "codes": chunk})[0] for chunk in chunks], axis=1)
-        shortlists = np.empty((len(queries), length), np.int64)
-        blocks, scores = np.empty(length + 1, np.int64), np.empty((length + 1) * BLOCK, np.float32)
-        _rescore(maxima, queries, table[:size], blocks, scores, shortlists)
+        length = min(length, self._table.rows)
+        if len(queries) > len(self._selections.rows) or length + _SPARE > self._limit:
+            self._limit = length + _SPARE
+            self._selections = Selection.sized(self._limit, len(queries))
+        levels, shortlists = np.empty(queries.shape, np.int16), np.empty((len(queries), length), np.int64)
+        table, codes = self._table.host[: self._table.rows], self._codes
+        _shortlist(queries, table, codes, self._step, self._longest, levels, self._scratch, self._selections, shortlists)
         return shortlists
 
     def _quantise_all(self) -> None:
         values = self._table.host[: self._table.rows]
         low, high = values.min(0), values.max(0)
-        margin = 0.1 * (high - low) + 1e-6  # So that vectors can move a little without all this being done again.
-        self._low, self._step = low - margin, (high - low + 2 * margin) / 255
-        self._codes = np.zeros((len(values), values.shape[1]), np.uint8)
-        for start in range(0, len(values), _CHUNK):
-            chunk = values[start : start + _CHUNK]
-            self._codes[start : start + len(chunk)] = self._quantise(chunk)
-
-    def _quantise(self, values: Array) -> Array:
-        codes: Array = np.rint((values - self._low) / self._step)
-        return codes
-
-
-@helper
-def _select(values: Array, best: Array) -> None:
-    """Fill `best` with the positions of the largest values, in order. Bisecting for a bar, which is vectorised, leaves
-    few of them to sort."""
-    low = high = values[0]
-    for position in range(len(values)):
-        low, high = min(low, values[position]), max(high, values[position])
-    bar, ceiling = np.float32(low), np.float32(high)
-    for _ in range(16):
-        middle, above = np.float32((bar + ceiling) / 2), np.int32(0)
-        for position in range(len(values)):
-            above = np.int32(above + (np.float32(values[position]) >= middle))
-        bar, ceiling = (middle, ceiling) if above >= len(best) else (bar, middle)
-        if len(best) <= above <= len(best) + 4:
-            break
-    filled = 0
-    for position in range(len(values)):
-        value = values[position]
-        if np.float32(value) >= bar and (filled < len(best) or value > values[best[-1]]):
-            place, filled = min(filled, len(best) - 1), min(filled + 1, len(best))
-            while place and values[best[place - 1]] < value:
-                best[place], place = best[place - 1], place - 1
-            best[place] = position
+        # With a margin, so that vectors can move a little without all this being done again.
+        self._middle, self._step, self._longest = (low + high) / 2, 0.6 * (high - low + 1e-6) / _LEVELS, 1.0
+        self._codes = np.zeros((0, values.shape[1], _TILE), np.int8)
+        for first in range(0, len(values), _CHUNK):
+            chunk = values[first : first + _CHUNK]
+            self.update(np.arange(first, first + len(chunk)), chunk)
 
 
 @kernel
-def _rescore(maxima: Array, queries: Array, table: Array, blocks: Array, scores: Array, shortlists: Array) -> None:
-    blocks[-1] = maxima.shape[1]  # The rows past the last whole block had no coarse score.
-    for query, shortlist in enumerate(shortlists):
-        _select(maxima[query], blocks[:-1])
-        count = 0
-        for block in blocks:
-            for row in range(block * BLOCK, min((block + 1) * BLOCK, len(table))):
-                scores[count] = dot(queries[query], table[row])
-                count += 1
-        _select(scores[:count], shortlist)
-        for place, position in enumerate(shortlist):
-            shortlist[place] = blocks[position // BLOCK] * BLOCK + position % BLOCK
+def _shortlist(
+    queries: Array,
+    table: Array,
+    codes: Array,
+    step: Array,
+    longest: float,
+    levels: Array,
+    scratch: tuple[Array, Array, Array],
+    selections: Selection,
+    shortlists: Array,
+) -> None:
+    for query in range(len(queries)):
+        _quantise_query(queries[query], step, longest, levels[query])
+        start(_nth(selections, query), shortlists.shape[1] + _SPARE)
+    # The newest rows come first: they tend to score well, and an early high bar lets most rows be passed over.
+    for tile in range((len(table) - 1) // _TILE, -1, -1):
+        sums = scratch[0][: len(table) - tile * _TILE]
+        for query in range(len(queries)):
+            _score_tile(codes[tile], levels[query], sums)
+            _offer_tile(_nth(selections, query), sums, tile * _TILE, scratch[1], scratch[2])
+    for query in range(len(queries)):
+        selection = _nth(selections, query)
+        for place in range(thin(selection)):
+            selection.scores[place] = dot(queries[query], table[selection.rows[place]])
+        selection.standing[0].limit = shortlists.shape[1]
+        for place in range(rank(selection)):
+            shortlists[query, place] = selection.rows[place]
+
+
+@helper
+def _nth(selections: Selection, number: int) -> Selection:
+    return Selection(selections.standing[number], selections.scores[number], selections.rows[number])
+
+
+@helper
+def _quantise_query(query: Array, step: Array, longest: float, levels: Array) -> None:
+    """A column's middle adds the same to all of a query's scores, and its step can move into the query. The levels
+    are as fine as they can be while the product with the longest code, rounding included, fits in 16 bits."""
+    squares = 0.0
+    for column in range(len(query)):
+        squares += (query[column] * step[column]) ** 2
+    scale = max(2**15 / longest - np.sqrt(len(query)) / 2, 1) / (np.sqrt(squares) + 1e-30)
+    for column in range(len(query)):
+        levels[column] = np.rint(query[column] * step[column] * scale)
+
+
+@helper
+def _score_tile(codes: Array, levels: Array, sums: Array) -> None:
+    """Eight columns at a time, so that a row's sum is loaded and stored once for them all."""
+    for row in range(len(sums)):
+        sums[row] = 0
+    for first in range(0, len(levels), 8):
+        part, weights = codes[first : first + 8], levels[first : first + 8]
+        a, b, c, d, e, f, g, h = weights
+        for row in range(len(sums)):
+            left = a * part[0, row] + b * part[1, row] + c * part[2, row] + d * part[3, row]
+            sums[row] += left + e * part[4, row] + f * part[5, row] + g * part[6, row] + h * part[7, row]
+
+
+@helper
+def _offer_tile(selection: Selection, sums: Array, first: int, flags: Array, words: Array) -> None:
+    """`words` are the same memory as `flags`, and test eight rows at once."""
+    bar = np.int16(max(selection.standing[0].bar, -(2**15)))
+    for row in range(len(sums)):
+        flags[row] = sums[row] > bar
+    for word in range((len(sums) + 7) // 8):
+        raised = words[word]
+        while raised:
+            row, raised = 8 * word + trailing_zeros(raised) // 8, raised & (raised - 1)
+            if row < len(sums):
+                offer(selection, sums[row], first + row)

@@ -20,8 +20,8 @@ class Section(BaseModel):
 class EncoderSection(Section):
     width: int = Field(64, ge=8, le=512, multiple_of=8)
     dropout: float = Field(0.2, ge=0, lt=1)
-    cold_share: float = Field(0.2, ge=0, lt=1)
-    """The share of items that each training step treats as unknown to training."""
+    cold_share: float | None = Field(None, ge=0, lt=1)
+    """The share of items that each training step treats as unknown to training. By default, chosen from the data."""
     initial_spread: float = Field(0.0, ge=0, le=1)
     """The standard deviation of the static vectors before training."""
     learning_rate: float = Field(0.005, gt=0, le=1)
@@ -47,13 +47,13 @@ class TGSRecSection(EncoderSection):
 class STHGCNSection(EncoderSection):
     width: int = Field(128, ge=8, le=512, multiple_of=8)
     initial_spread: float = Field(0.1, ge=0, le=1)
-    cold_share: float = Field(0.02, ge=0, lt=1)
+    cold_share: float | None = Field(0.02, ge=0, lt=1)
     learning_rate: float = Field(0.002, gt=0, le=1)
     composition: Literal["add", "subtract", "multiply", "correlate"] = "add"
     distance_encoder: Literal["cosine", "linear", "interpolated"] = "cosine"
     residual_weight: float = Field(0.5, ge=0, le=1)
     own_links: int = Field(12, ge=1, le=256)
-    own_check_ins: int = Field(64, ge=1, le=1024)
+    own_check_ins: int = Field(128, ge=1, le=1024)
     other_links: int = Field(8, ge=1, le=64)
     jaccard: float = Field(0.01, ge=0, le=1)
     links: bool = True

@@ -5,7 +5,7 @@ from typing import Final
 import numpy as np
 
 from hypernext_engine.catalogue import Shelf
-from hypernext_engine.coarse import COARSE_FROM, WORTHWHILE, CoarseScorer
+from hypernext_engine.coarse import COARSE_FROM, CoarseScorer
 from hypernext_engine.compiled import Array
 from hypernext_engine.encoders.base import Closing, Encoder
 from hypernext_engine.parsing import Histories
@@ -34,7 +34,7 @@ class Vectors:
         self.update_items(np.arange(self._known, shelf.size), shelf)
         self._known = shelf.size
         if not self._coarse and shelf.size >= COARSE_FROM and self._runtime.device == "cpu":
-            self._coarse = CoarseScorer(self._runtime, self.items)
+            self._coarse = CoarseScorer(self.items)
 
     def update_items(self, rows: Array, shelf: Shelf) -> None:
         for start in range(0, len(rows), _ITEM_CHUNK):
@@ -49,7 +49,7 @@ class Vectors:
 
     def shortlist(self, queries: Array, length: int) -> Array:
         """The best items for each query vector, best first, with no regard to filters."""
-        if self._coarse and len(queries) * self.items.rows >= WORTHWHILE:
+        if self._coarse:
             return self._coarse.shortlist(queries, length)
         return self.networks["shortlist"]({"queries": queries, "length": np.array([min(length, self.items.rows)])})[0]
 

@@ -33,6 +33,11 @@ def offset_changes(name: str) -> Array:
 
 
 @helper
+def is_weekend(minute: int) -> bool:
+    return minute >= 5 * DAY_MINUTES
+
+
+@helper
 def minute_of_week(zones: Array, zone: int, time: int) -> int:
     """Local minutes since Monday began."""
     minute, change, step = time // 60_000, 0, MAX_CHANGES // 2

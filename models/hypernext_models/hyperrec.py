@@ -17,7 +17,7 @@ from hypernext_engine.encoders.hyperrec import CONTEXTS
 from hypernext_engine.profile import Profile
 from hypernext_engine.settings import HyperRecSection, Settings
 from hypernext_models.encoder import EncoderModel, Freshness, Tables, embedding
-from hypernext_models.layers import MASKED, Dropout, feed_forward
+from hypernext_models.layers import MASKED, Dropout, feed_forward, sum_into
 
 
 class Mixer(nn.Module):
@@ -46,14 +46,9 @@ class HypergraphConvolution(nn.Module):
     ) -> Tensor:
         scale = node_degrees.rsqrt()[:, None]
         means = (
-            _sum_into((x * scale).index_select(0, nodes), hyperedges, hyperedge_degrees) / hyperedge_degrees[:, None]
+            sum_into((x * scale).index_select(0, nodes), hyperedges, hyperedge_degrees) / hyperedge_degrees[:, None]
         )
-        return torch.relu(self.transform(_sum_into(means.index_select(0, hyperedges), nodes, node_degrees) * scale))
-
-
-def _sum_into(vectors: Tensor, targets: Tensor, like: Tensor) -> Tensor:
-    zeros = torch.zeros_like(like)[:, None] + vectors.new_zeros(1, vectors.shape[1])
-    return zeros.scatter_add(0, targets[:, None].expand_as(vectors), vectors)
+        return torch.relu(self.transform(sum_into(means.index_select(0, hyperedges), nodes, node_degrees) * scale))
 
 
 class Block(nn.Module):

@@ -30,6 +30,12 @@ def feed_forward(width_in: int, hidden: int, width_out: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(width_in, hidden), nn.ReLU(), nn.Linear(hidden, width_out))
 
 
+def sum_into(vectors: Tensor, targets: Tensor, like: Tensor) -> Tensor:
+    """Add each vector to its target's row, in a matrix with a row for each element of `like`."""
+    zeros = torch.zeros_like(like)[:, None] + vectors.new_zeros(1, vectors.shape[1])
+    return zeros.scatter_add(0, targets[:, None].expand_as(vectors), vectors)
+
+
 class HarmonicEncoding(nn.Module):
     """cos(ω x + φ), with learnable frequencies that start log-spaced and phases that pair cosines with sines."""
 

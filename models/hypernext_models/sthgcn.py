@@ -18,18 +18,23 @@ from typing import Final
 import torch
 from torch import Tensor, nn
 
-from hypernext_engine.encoders.sthgcn import VISIT_KINDS
+from hypernext_engine.encoders.own_visits import LEVELS, PLACE_TRAITS, PLACES, VISIT_TRAITS
 from hypernext_engine.profile import Profile
 from hypernext_engine.settings import Settings, STHGCNSection
 from hypernext_models.encoder import EncoderModel, Tables, UserEmbedding, embedding
-from hypernext_models.layers import MASKED, Dropout, HarmonicEncoding, NeighbourAttention, feed_forward
+from hypernext_models.layers import MASKED, Dropout, HarmonicEncoding, NeighbourAttention, feed_forward, sum_into
 
 _HEADS: Final = 4
 _ENCODING_WIDTH: Final = 12
+_PULL_WIDTH: Final = 16
+_TRAIT_PACE: Final = 5
+"""Scaling these few weights up makes them learn faster than the many that could memorise the log."""
 
 
 def _unit(vectors: Tensor) -> Tensor:
-    return nn.functional.normalize(vectors, dim=-1, eps=1e-3)
+    """Centred too, which makes it one operator of ONNX."""
+    width = int(vectors.shape[-1])
+    return nn.functional.layer_norm(vectors, (width,), torch.full((width,), width**-0.5, device=vectors.device), eps=1e-8)
 
 
 class Relation(nn.Module):
@@ -79,29 +84,46 @@ class SpaceTime(nn.Module):
         return vectors
 
 
-class OwnVisits(nn.Module):
-    """Attends to the user's own check-ins by what led up to them, and returns their places' vectors."""
+class Traits(nn.Module):
+    """The sum of a learnt vector for each trait's level."""
+
+    def __init__(self, traits: int, width: int, section: STHGCNSection) -> None:
+        super().__init__()
+        self.levels = embedding(traits * LEVELS, width, _TRAIT_PACE**-1 * 0.1)
+        self.offsets = nn.Buffer(torch.arange(traits, dtype=torch.int32)[:, None] * LEVELS)
+        self.used = traits if section.time_and_distance else 1
+
+    def forward(self, traits: Tensor) -> Tensor:
+        """[row, trait] -> [row, width]"""
+        rows = (traits.T + self.offsets)[: self.used]
+        return nn.functional.embedding(rows, self.levels.weight * _TRAIT_PACE).sum(0)
+
+
+class OwnPlaces(nn.Module):
+    """Weighs the user's own check-ins in several ways, and from the sums for each place pulls the query towards it."""
 
     def __init__(self, section: STHGCNSection) -> None:
         super().__init__()
-        self.query, self.kinds = nn.Linear(section.width, section.width), embedding(VISIT_KINDS, 1)
-        self.order_bias = nn.Parameter(-0.3 * torch.arange(1.0, section.own_check_ins + 1).log())
-        self.sharpness, self.gain = nn.Parameter(torch.tensor(1.0)), nn.Linear(section.width, 1)
-        nn.init.zeros_(self.gain.weight)
-        nn.init.zeros_(self.query.weight)
+        self.visits, self.places = Traits(VISIT_TRAITS, _HEADS, section), Traits(PLACE_TRAITS, _PULL_WIDTH, section)
+        self.sums, self.context = nn.Linear(_HEADS, _PULL_WIDTH), nn.Linear(section.width, _PULL_WIDTH)
+        self.pull, self.plain_pull = nn.Linear(_PULL_WIDTH, 1), nn.Parameter(torch.full((_HEADS, 1), 1 / _HEADS))
+        self.correction = nn.Parameter(torch.tensor(0.3))
+        nn.init.zeros_(self.context.weight)
 
-    def forward(self, h: Tensor, visited: Tensor, places: Tensor, kinds: Tensor) -> Tensor:
-        """[query, width], [query, check-in, width], [query, check-in] -> [query, width]"""
-        probe = self.query(h) / 4 + 3 * self.sharpness * places[:, 0]
-        after_alike = (places @ probe[..., None])[:, 1:, 0]
-        bias = 4 * self.kinds(kinds[:, :-1])[..., 0] + self.order_bias + (kinds[:, :-1] == 0).float() * MASKED
-        # Scores are logarithms, so a place's pull should grow with the logarithm of the attention that it gets in all.
-        same = (visited[:, :, None] == visited[:, None]).float()
-        weights = nn.functional.pad((after_alike + bias).softmax(-1), (0, 1))
-        totals = (same @ weights[..., None])[..., 0] + 1e-4
-        weights = weights / totals * (1 + 10 * totals).log() / 2
-        vectors: Tensor = (weights[:, None] @ places)[:, 0] * (8 + self.gain(h))
-        return vectors
+    def forward(
+        self, query: Tensor, vectors: Tensor, place_traits: Tensor, visit_places: Tensor, visit_traits: Tensor
+    ) -> Tensor:
+        """[query, width], the places' vectors [query, place, width], and the rest of `OwnVisits` -> [query, width]"""
+        traits = place_traits.flatten(0, 1)
+        sums = (sum_into(self.visits(visit_traits).clamp(max=20).exp(), visit_places, traits[:, 0].float()) + 0.1).log()
+        hidden = (self.sums(sums) + self.places(traits)).view(-1, PLACES, _PULL_WIDTH) + self.context(query)[:, None]
+        pulls = 2 * self.pull(hidden.relu()) + (sums @ self.plain_pull).view(-1, PLACES, 1) + 4
+        present = (place_traits[..., :1] > 0).float().transpose(1, 2)
+        pulls = pulls.transpose(1, 2) * present
+        # The vectors are not orthogonal, so a pull towards one place spills onto the others. Take that back.
+        spill = (vectors @ (pulls @ vectors).transpose(1, 2)).transpose(1, 2) * present - pulls
+        pulled: Tensor = query + ((pulls - self.correction * spill) @ vectors)[:, 0]
+        return pulled
 
 
 class STHGCN(EncoderModel):
@@ -122,7 +144,7 @@ class STHGCN(EncoderModel):
         # Every trajectory starts from the same θ, so θᵀ W_K is one learnt vector for each head.
         self.theta, self.logits = nn.Parameter(torch.zeros(width)), nn.Linear(width, _HEADS, bias=False)
         self.first_norm, self.first_feed = nn.LayerNorm(width), feed_forward(width, width, width)
-        self.last_norm, self.visits = nn.LayerNorm(width), OwnVisits(section)
+        self.last_norm, self.own_places = nn.LayerNorm(width), OwnPlaces(section)
         self.attention = NeighbourAttention(width, width, width, _HEADS)
         self.residual, self.second_feed = nn.Linear(width, width), feed_forward(width, 2 * width, width)
         self.dropout, self.gain = Dropout(section.dropout), nn.Parameter(torch.full((width,), self.scale))
@@ -166,8 +188,10 @@ class STHGCN(EncoderModel):
         other_targets: Tensor,
         other_hours: Tensor,
         other_kilometres: Tensor,
-        visited: Tensor,
-        visit_kinds: Tensor,
+        own_places: Tensor,
+        place_traits: Tensor,
+        visit_places: Tensor,
+        visit_traits: Tensor,
         lasts: Tensor,
         ended: Tensor,
         **check_ins: Tensor,
@@ -185,7 +209,7 @@ class STHGCN(EncoderModel):
         h = self.dropout(beta * self.residual(h) + (1 - beta) * gathered)
         query: Tensor = _unit(h + self.second_feed(h)) * self.gain
         if self.section.links:
-            query = query + self.visits(query, visited, _unit(tables.static(visited)), visit_kinds)
+            query = self.own_places(query, _unit(tables.static(own_places)), place_traits, visit_places, visit_traits)
         return query
 
     def items(self, tables: Tables, places: Tensor, categories: Tensor) -> Tensor:

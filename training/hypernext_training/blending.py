@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from hypernext_engine.compiled import Array
+from hypernext_engine.events import DAY
 from hypernext_engine.queries import Query
 from hypernext_engine.ranking.slate import Recipe
 from hypernext_engine.recommender import Recommender
@@ -21,9 +22,10 @@ from hypernext_training.replay import scorable, walk
 
 FEWEST_SLATES: Final = 300
 _EARLIER_EVENTS: Final = 40_000
+_UNTOLD_SHARE: Final = 0.45
 _BATCH: Final = 64
 _STEPS: Final = 3000
-_PASSES: Final = 14
+_PASSES: Final = 6
 _RATE: Final = 0.02
 _DECAY: Final = 0.1
 
@@ -60,14 +62,16 @@ def gather_slates(recommender: Recommender, events: pl.DataFrame, cut: int, seed
     Returns slates from before the cut, which leave the encoder out since it has seen their answers, and from after it.
     """
     random, rule = np.random.default_rng(seed), recommender.ranker.features.rule_of_thumb
+    # A city guide also asks right at a check-in, for the next stop of that outing, whose time is unknown.
+    same_outing = events.select(pl.col("timestamp").diff().over("user_id") <= DAY).to_series().fill_null(False)
+    is_untold = same_outing.to_numpy() & (random.random(len(events)) < _UNTOLD_SHARE * recommender.profile.places)
 
     def between(start: int, stop: int, encoder: bool) -> Slates:
         past, part = events[:start], events[start:stop]
         positions = scorable(
             recommender, past, part, affordable_queries(recommender.profile) if encoder else _EARLIER_EVENTS
         )
-        # A city guide also asks right at a check-in, when the time of the next one is unknown.
-        untold = random.random(len(positions)) < 0.35 * recommender.profile.places
+        untold = is_untold[start + positions]
         queries = walk(recommender, past, part, positions, untold)
         return Slates.gather(recommender, queries, recommender.ranker.method(rule, encoder=encoder).recipe)
 

@@ -72,6 +72,11 @@ class Examples:
         keys: Array = self._busy_users[self._second_event < stop]
         return keys
 
+    def new_item_share(self) -> float:
+        """How often a model meets an item that it was not trained on: the last tenth's share, within bounds."""
+        cut = len(self.entries) * 9 // 10
+        return float(np.clip((self.entries["item"][cut:] >= self.known[cut - 1]).mean(), 0.02, 0.15))
+
     def between(self, start: int, stop: int) -> Array:
         """The examples among these events, user by user."""
         events = start + np.flatnonzero(self._is_example[start:stop])

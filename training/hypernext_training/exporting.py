@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 
 from hypernext_engine.arrays import grown
-from hypernext_engine.coarse import BLOCK
 from hypernext_engine.encoders import ENCODERS
 from hypernext_engine.errors import ModelError
 from hypernext_engine.events import DAY, HOUR
@@ -125,16 +124,6 @@ def _write_table_graphs(folder: Path, width: int) -> None:
         "shortlist": f"""(float[N, {width}] table, float[B, {width}] queries, int64[1] length) => (int64[B, K] rows) {{
             scores = Gemm<transB = 1>(queries, table)
             best, rows = TopK(scores, length)
-        }}""",
-        "coarse": f"""(uint8[N, {width}] codes, int8[{width}, B] queries) => (int32[B, M] maxima) {{
-            scores = MatMulInteger(codes, queries)
-            batch = Shape<start = 1>(queries)
-            blocks = Constant<value_ints = [-1, {BLOCK}]>()
-            shape = Concat<axis = 0>(blocks, batch)
-            by_block = Reshape(scores, shape)
-            axes = Constant<value_ints = [1]>()
-            best = ReduceMax<keepdims = 0>(by_block, axes)
-            maxima = Transpose(best)
         }}""",
     }
     for name, text in graphs.items():

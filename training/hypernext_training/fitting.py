@@ -22,7 +22,8 @@ _REFRESH_EVERY: Final = 3
 """One step in so many pays for gradients through the last window's close."""
 _SCORES_AT_ONCE: Final = 8_000_000
 _SETBACKS: Final = 1
-_CATCH_UP_EPOCHS: Final = 5
+_CATCH_UP_EPOCHS: Final = 4
+_GENTLE: Final = 0.3
 _AVERAGED_SHARE: Final = 0.15
 _DENSE_ROWS: Final = 100_000
 
@@ -40,7 +41,7 @@ class Fit:
             *([torch.optim.SparseAdam([learner.static], rate, betas)] if self._static_gradient is None else []),
         ]
         self.batch = int(np.clip(learner.profile.window_events / 8, 256, 2048))
-        self._steps = self._best_epoch = 0
+        self._steps = 0
         keep_freed_memory()
 
     def until_no_better(self, cut: int) -> float:
@@ -54,19 +55,21 @@ class Fit:
                 for optimiser in self.optimisers:
                     optimiser.param_groups[0]["lr"] /= 2
             if ndcg > best:
-                best, best_weights, self._best_epoch = ndcg, copy.deepcopy(self.learner.state_dict()), epoch
+                best, best_weights = ndcg, copy.deepcopy(self.learner.state_dict())
             if setbacks > _SETBACKS:
                 break
         self.learner.load_state_dict(best_weights)
         return best
 
     def catch_up(self, cut: int) -> None:
-        """Learn the events from `cut` on, as often as the others were. As many before it keep those from fading."""
-        total = len(self.examples.entries)
-        for optimiser in self.optimisers:
-            optimiser.param_groups[0]["lr"] = self.learner.model.section.learning_rate * 0.7
-        for _ in range(min(self._best_epoch, _CATCH_UP_EPOCHS)):
-            self._epoch(max(0, cut - (total - cut)), total, "Catching up")
+        """Learn the events from `cut` on, with as many before them. That fits their few users too closely, which a
+        last, gentle pass over the whole log undoes."""
+        total, rate = len(self.examples.entries), self.learner.model.section.learning_rate
+        recent = [(max(0, cut - (total - cut)), rate)] * min(self.learner.settings.max_epochs, _CATCH_UP_EPOCHS)
+        for first, pace in (*recent, (0, _GENTLE * rate)):
+            for optimiser in self.optimisers:
+                optimiser.param_groups[0]["lr"] = pace
+            self._epoch(first, total, "Catching up")
 
     def _epoch(self, first: int, cut: int, description: str) -> tuple[float, float]:
         """Learn from the events from `first` to `cut`, and validate on the rest. Returns the mean loss and NDCG@10.

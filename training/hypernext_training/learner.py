@@ -37,6 +37,7 @@ class Learner(nn.Module):
         self.model = MODELS[profile.encoder](settings, profile, len(users))
         section = self.model.section
         self.static = nn.Parameter(torch.randn(profile.items, section.width).mul_(section.initial_spread))
+        self._cold_share = examples.new_item_share() if section.cold_share is None else section.cold_share
         self._last: _LastRefresh | None = None
 
     def windows(self, stop: int) -> Iterator[tuple[int, int]]:
@@ -55,7 +56,7 @@ class Learner(nn.Module):
     def tables(self, through_refresh: bool = False) -> Tables:
         """In training, with some items treated as new, and if asked with gradients through the last window's close."""
         static = self.static
-        keep = torch.rand(len(static), 1, device=static.device) >= self.model.section.cold_share * self.training
+        keep = torch.rand(len(static), 1, device=static.device) >= self._cold_share * self.training
 
         def read_static(rows: Tensor) -> Tensor:
             return nn.functional.embedding(rows, static, sparse=True) * keep[rows]

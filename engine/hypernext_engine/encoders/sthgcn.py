@@ -12,6 +12,7 @@ from hypernext_engine.arrays import grown
 from hypernext_engine.catalogue import Shelf
 from hypernext_engine.compiled import Array, Record, helper, kernel
 from hypernext_engine.encoders.base import Change, Closing, Encoder, Inputs
+from hypernext_engine.encoders.own_visits import OwnVisits
 from hypernext_engine.encoders.packing import pack
 from hypernext_engine.encoders.trajectories import (
     INDEXED,
@@ -33,7 +34,6 @@ from hypernext_engine.profile import Profile
 from hypernext_engine.settings import Settings
 from hypernext_engine.vocabulary import find_rows
 
-VISIT_KINDS: Final = 1 + 4 * 24
 ABSENT: Final = -1.0
 """The hours of a link that does not exist."""
 
@@ -90,13 +90,10 @@ class STHGCNInputs(Encoder):
         scratch, longest = np.empty((2, LONGEST * PER_PLACE), np.int64), self.profile.longest_gap
         _link_own(spans, summaries, longest, own_links)
         _link_others(self.index, steps, spans, own, summaries, began, section.jaccard, longest, other_links, scratch)
-        visited, visit_kinds = np.zeros((2, queries, section.own_check_ins + 1), np.int64)
         ended = (histories.at - steps["time"][histories.stops - 1] > DAY).astype(np.int64)
-        _fill_visits(histories, ended, visited, visit_kinds)
         return {
             **inputs,
-            "visited": visited,
-            "visit_kinds": visit_kinds,
+            **OwnVisits.of(histories, section.own_check_ins, shelf)._asdict(),
             **{f"own_{name}": array for name, array in own_links._asdict().items()},
             **{f"other_{name}": array for name, array in other_links._asdict().items()},
             "lasts": (inputs["firsts"] + lengths - 1)[own[:, 0]],
@@ -168,19 +165,6 @@ def _split_histories(histories: Histories, spans: Array, began: Array) -> None:
             if link == 0:
                 began[query] = histories.steps[start].time
             stop = start
-
-
-@kernel
-def _fill_visits(histories: Histories, ended: Array, visited: Array, kinds: Array) -> None:
-    """The user's latest check-ins, the latest first. A kind says how like the present the lead-up to one was: how many
-    hours off in the day, whether it began a trajectory, and whether the next one will. It is 0 for no check-in."""
-    for query in range(len(visited)):
-        steps = histories.steps[histories.starts[query] : histories.stops[query]]
-        for back in range(min(len(steps), visited.shape[1])):
-            step, before = steps[-1 - back], steps[max(0, len(steps) - 2 - back)]
-            began = back == len(steps) - 1 or step.time - before.time > DAY
-            hours_off = (before.minute - steps[-1].minute + 30) // 60 % 24
-            visited[query, back], kinds[query, back] = step.item, 1 + (2 * ended[query] + began) * 24 + hours_off
 
 
 @kernel

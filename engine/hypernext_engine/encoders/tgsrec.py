@@ -9,12 +9,11 @@ from hypernext_engine.compiled import Array, kernel
 from hypernext_engine.encoders.base import Closing, Inputs
 from hypernext_engine.encoders.item_windows import WindowedEncoder, Windows, dynamic_row, window_of
 from hypernext_engine.events import SECOND
-from hypernext_engine.graph.state import TRAIL, Graph
+from hypernext_engine.graph.state import TRAIL, VISITORS, Graph
 from hypernext_engine.graph.users import is_current, trail_start
 from hypernext_engine.parsing import Histories
 from hypernext_engine.vocabulary import Index, find_row, find_rows
 
-VISITORS: Final = 8
 """The latest users that an item attends to."""
 EARLIER_ITEMS: Final = 4
 """The items before that visit which each of those users attends to."""

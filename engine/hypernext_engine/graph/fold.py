@@ -9,6 +9,7 @@ from hypernext_engine.catalogue import Shelf
 from hypernext_engine.compiled import Array, Record, helper, kernel
 from hypernext_engine.event_types import count_type, find_type, is_strong
 from hypernext_engine.events import DAY
+from hypernext_engine.graph.bearings import turn_bearings
 from hypernext_engine.graph.popularity import count_in_histogram, count_popularity
 from hypernext_engine.graph.state import CATEGORY_BUCKETS, TRAIL, WAYS, Graph
 from hypernext_engine.graph.transitions import count_transitions
@@ -16,7 +17,7 @@ from hypernext_engine.graph.users import admit_user
 from hypernext_engine.graph.window import join_window
 from hypernext_engine.hashing import mix
 from hypernext_engine.vocabulary import UNKNOWN
-from hypernext_engine.zones import DAY_MINUTES, minute_of_week
+from hypernext_engine.zones import DAY_MINUTES, is_weekend, minute_of_week
 
 _QUIET_DAYS: Final = 0.25
 _AUDIENCE_MEMORY: Final = 30
@@ -42,6 +43,7 @@ def fold(graph: Graph, shelf: Shelf, entries: Array, with_evidence: bool) -> int
         if with_evidence:
             count_popularity(graph, entry.item, kind.group, kind.weight)
             count_transitions(graph, slot, entry.item, kind.weight)
+            turn_bearings(graph, slot, entry.item, kind.weight)
             _count_habits(graph, shelf, slot, entry, kind.weight)
         if is_strong(kind):
             _add_edge(graph, slot, entry)
@@ -52,7 +54,7 @@ def fold(graph: Graph, shelf: Shelf, entries: Array, with_evidence: bool) -> int
 
 @helper
 def hour_bin(minute: int) -> int:
-    return minute % DAY_MINUTES // 60 + 24 * (minute >= 5 * DAY_MINUTES)
+    return minute % DAY_MINUTES // 60 + 24 * is_weekend(minute)
 
 
 @helper

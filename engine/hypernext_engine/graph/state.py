@@ -14,11 +14,15 @@ from hypernext_engine.hashing import table_length
 from hypernext_engine.profile import Profile
 from hypernext_engine.settings import Settings
 
-HALF_LIFE_DAYS: Final = (0.15, 1.0, 7.0, 30.0, 365.0)
+HALF_LIFE_DAYS: Final = (0.15, 1.0, 7.0, 30.0, 2000.0)
 HOURS, DAYS, WEEKS, MONTHS, YEARS = range(SCALES := len(HALF_LIFE_DAYS))
 LEADERS: Final = 128
+MOST_NEIGHBOURS: Final = 400
 TRAIL: Final = 32
 """Latest events kept for each active user."""
+VISITORS: Final = 8
+"""Latest visitors kept for each item."""
+BEARING_WIDTH: Final = 32
 WAYS: Final = 8
 """The places that a key may take in a table that forgets its oldest entries."""
 CATEGORY_BUCKETS: Final = 512
@@ -46,9 +50,11 @@ ITEM: Final = np.dtype(
         ("trained", "f4"),  # How much of the item the encoder has seen.
         ("links", "i4"),
         ("link_landmark", "f8"),
+        ("hand", "i4"),  # Where the next search for a weak link begins.
         ("visits", "i8"),
         ("audience", "f4"),  # The running mean, over its visitors, of log2 of their history's length.
         ("follow_on", "f4"),  # The running share of its visits that came within an hour of the user's last event.
+        ("inertia", "f4"),  # The length of the sum whose direction is its bearing.
         ("window", "i4"),
         ("node", "i4"),
         ("by_type", "f8", TYPE_GROUPS),
@@ -66,7 +72,8 @@ USER: Final = np.dtype(
 )
 FOOTPRINT: Final = np.dtype([("item", "i4"), ("minute", "i4"), ("clock", "f4")])
 VISIT: Final = np.dtype([("number", "i8"), ("slot", "i4"), ("minute", "i4")])
-LINK: Final = np.dtype([("forward", "f4"), ("backward", "f4"), ("recent", "f4")])
+LINK: Final = np.dtype([("forward", "f4"), ("backward", "f4"), ("recent", "f4"), ("together", "f4")])
+"""`recent` counts both directions and fades in weeks. `together` counts the users who had both items near in time."""
 COUNTED: Final = np.dtype([("key", "i4"), ("day", "i4"), ("clock", "f8")])
 MEMBER: Final = np.dtype([("hyperedge", "i4"), ("node", "i4")])
 NODE: Final = np.dtype([("item", "i4"), ("degree", "i4")])
@@ -83,7 +90,9 @@ class Graph(NamedTuple):
     """The most popular items over a day and over a week, best first."""
     neighbours: Array
     links: Array
-    """links[i, n] holds the transitions between item i and neighbours[i, n]."""
+    """links[i, n] holds the counts between item i and neighbours[i, n]."""
+    bearings: Array
+    mean_bearing: Array
     visits: Array
     """Each item's latest visitors, as a ring."""
     item_hours: Array
@@ -105,7 +114,7 @@ class Graph(NamedTuple):
     def empty(cls, profile: Profile, settings: Settings) -> Self:
         clock = np.zeros(1, CLOCK)
         clock["per_day"], clock["window"] = profile.events_per_day, 1
-        neighbours = int(np.clip(1_600_000 // profile.items, 16, 400))
+        neighbours = int(np.clip(1_600_000 // profile.items, 16, MOST_NEIGHBOURS))
         slots = WAYS * int(np.clip(profile.users * 1.5, 2**15, 2**19) // WAYS)
         window = profile.window_events
         return cls(
@@ -116,7 +125,9 @@ class Graph(NamedTuple):
             leaders=np.full((2, LEADERS), -1, np.int32),
             neighbours=np.zeros((0, neighbours), np.int32),
             links=np.zeros((0, neighbours), LINK),
-            visits=np.zeros((0, min(24, neighbours // 2)), VISIT),
+            bearings=np.zeros((0, BEARING_WIDTH), np.float32),
+            mean_bearing=np.zeros(BEARING_WIDTH, np.float32),
+            visits=np.zeros((0, VISITORS), VISIT),
             item_hours=np.zeros((0, HOUR_BINS + 1 if profile.places else 0), np.float32),
             category_hours=np.zeros((CATEGORY_BUCKETS, HOUR_BINS + 1), np.float32),
             category_transitions=np.zeros((CATEGORY_BUCKETS, CATEGORY_BUCKETS + 1), np.float32),
@@ -130,5 +141,5 @@ class Graph(NamedTuple):
         )
 
     def with_room(self, items: int) -> Self:
-        per_item = ("items", "neighbours", "links", "visits", "item_hours")
+        per_item = ("items", "neighbours", "links", "bearings", "visits", "item_hours")
         return self._replace(**{name: grown(getattr(self, name), items) for name in per_item})

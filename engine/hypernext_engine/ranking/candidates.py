@@ -3,13 +3,17 @@
 import math
 from typing import Final
 
+import numpy as np
+
 from hypernext_engine.catalogue import Shelf
 from hypernext_engine.compiled import Array, dot, helper
 from hypernext_engine.geography import squared_chord
 from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import MONTHS, WEEKS, Graph
 from hypernext_engine.ranking.eligibility import is_eligible
-from hypernext_engine.ranking.workspace import Workspace, keep, start_heap, tally, would_keep
+from hypernext_engine.ranking.shared_evidence import score_links
+from hypernext_engine.ranking.workspace import Workspace, mark
+from hypernext_engine.selection import offer, start, thin
 
 FROM_ENCODER: Final = 32
 SPARE_SHORTLIST: Final = 8
@@ -20,21 +24,31 @@ FROM_NEARBY: Final = 48
 
 
 @helper
-def propose(space: Workspace, shelf: Shelf, rows: Array, limit: int) -> int:
-    """Make candidates of the first `limit` eligible rows, and return how many there were."""
-    count, progress = 0, space.progress[0]
-    for row in rows:
-        if count < limit and 0 <= row < shelf.size and is_eligible(space, shelf, row):
-            entry, count = tally(space, row), count + 1
-            if entry.candidate == 0:
-                space.candidates[progress.candidates] = row
-                entry.candidate = progress.candidates = progress.candidates + 1
-    return count
+def _admit(space: Workspace, row: int) -> None:
+    if space.marks[row] == 0:
+        progress = space.progress[0]
+        space.candidates[progress.candidates] = row
+        progress.candidates += 1
+        mark(space, row, progress.candidates)
 
 
 @helper
-def _propose_kept(space: Workspace, shelf: Shelf) -> None:
-    propose(space, shelf, space.heap_rows[: space.progress[0].heap], space.progress[0].heap)
+def _admit_selected(space: Workspace) -> None:
+    for row in space.selection.rows[: thin(space.selection)]:
+        _admit(space, row)
+
+
+@helper
+def propose(space: Workspace, shelf: Shelf, rows: Array, limit: int) -> int:
+    """Make candidates of the first `limit` eligible rows, and return how many there were."""
+    count = 0
+    for row in rows:
+        if count == limit:
+            break
+        if 0 <= row < shelf.size and is_eligible(space, shelf, row):
+            _admit(space, row)
+            count += 1
+    return count
 
 
 @helper
@@ -42,23 +56,21 @@ def propose_encoded(space: Workspace, shelf: Shelf, shortlist: Array, vector: Ar
     """The shortlist ignores the filters. Where they leave too little of it, the eligible items are scored exactly."""
     wanted = max(k, FROM_ENCODER)
     if propose(space, shelf, shortlist[: wanted + SPARE_SHORTLIST], wanted) < max(k, FROM_ENCODER // 2):
-        start_heap(space, wanted)
+        start(space.selection, wanted)
         for row in range(shelf.size):
             if is_eligible(space, shelf, row):
-                score = dot(vector, table[row])
-                if would_keep(space, score):
-                    keep(space, score, row)
-        _propose_kept(space, shelf)
+                offer(space.selection, dot(vector, table[row]), row)
+        _admit_selected(space)
 
 
 @helper
-def propose_linked(space: Workspace, shelf: Shelf) -> None:
-    start_heap(space, FROM_LINKS)
-    for entry in space.tallies[1 : 1 + space.progress[0].tallies]:
-        score = entry.forward + 0.5 * entry.backward + entry.recent + 0.2 * entry.wide + entry.peers + entry.fresh_peers
-        if score > 0 and would_keep(space, score) and is_eligible(space, shelf, entry.row):
-            keep(space, score, entry.row)
-    _propose_kept(space, shelf)
+def propose_linked(space: Workspace, shelf: Shelf, graph: Graph) -> None:
+    start(space.selection, FROM_LINKS)
+    for row in space.met[: score_links(space, graph)]:
+        if is_eligible(space, shelf, row):
+            offer(space.selection, space.link_scores[row], row)
+        space.link_scores[row] = 0
+    _admit_selected(space)
 
 
 @helper
@@ -68,15 +80,14 @@ def propose_popular(space: Workspace, shelf: Shelf, graph: Graph, k: int, favour
     found = min(propose(space, shelf, graph.leaders[0], wanted), propose(space, shelf, graph.leaders[1], wanted))
     is_narrow = space.progress[0].by_category or space.progress[0].squared_radius < math.inf
     if space.progress[0].candidates < k or (is_narrow and found < k) or favoured_category:
-        start_heap(space, wanted)
+        start(space.selection, wanted)
         factor = popularity_factor(graph, WEEKS)
         for row in range(shelf.size):
             if is_eligible(space, shelf, row):
                 score = math.log1p(graph.items[row].popularity[WEEKS] * factor)
                 score += 100 * (favoured_category and shelf.facts[row].category == favoured_category)
-                if would_keep(space, score):
-                    keep(space, score, row)
-        _propose_kept(space, shelf)
+                offer(space.selection, score, row)
+        _admit_selected(space)
 
 
 @helper
@@ -87,18 +98,28 @@ def propose_own(space: Workspace, shelf: Shelf, steps: Array) -> None:
         row = steps[position].item
         if space.progress[0].candidates == stop:
             break
-        if space.tallies[space.tally_of[row]].candidate == 0:
-            space.heap_rows[0] = row
-            propose(space, shelf, space.heap_rows[:1], 1)
+        if space.marks[row] == 0 and is_eligible(space, shelf, row):
+            _admit(space, row)
 
 
 @helper
 def propose_nearby(space: Workspace, shelf: Shelf, graph: Graph, wanted: int) -> None:
-    start_heap(space, wanted)
-    point, factor = space.progress[0].point, popularity_factor(graph, MONTHS)
-    for row in range(shelf.size):
-        facts = shelf.facts[row]
-        score = (1 + graph.items[row].popularity[MONTHS] * factor) / (0.25 + squared_chord(facts.point, point))
-        if would_keep(space, score) and facts.placed and is_eligible(space, shelf, row):
-            keep(space, score, row)
-    _propose_kept(space, shelf)
+    """By popularity over the squared distance."""
+    progress, size = space.progress[0], shelf.size
+    xs, ys, zs, draws, scores = space.sites[0], space.sites[1], space.sites[2], space.sites[3], space.sites[4]
+    if not progress.has_sites:
+        progress.has_sites, factor = True, popularity_factor(graph, MONTHS)
+        for row in range(size):
+            facts = shelf.facts[row]
+            xs[row], ys[row], zs[row] = facts.point[0], facts.point[1], facts.point[2]
+            draws[row] = facts.placed * (1 + graph.items[row].popularity[MONTHS] * factor)
+    here = progress.point[0], progress.point[1], progress.point[2]
+    for row in range(size):
+        scores[row] = draws[row] / (np.float32(0.25) + squared_chord((xs[row], ys[row], zs[row]), here))
+    start(space.selection, wanted)
+    standing = space.selection.standing[0]
+    standing.bar = 0
+    for row in range(size):
+        if scores[row] > standing.bar and is_eligible(space, shelf, row):
+            offer(space.selection, scores[row], row)
+    _admit_selected(space)

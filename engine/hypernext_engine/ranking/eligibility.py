@@ -8,7 +8,7 @@ from hypernext_engine.event_types import is_strong
 from hypernext_engine.events import DAY
 from hypernext_engine.geography import squared_chord
 from hypernext_engine.ranking.requests import EXCLUDE_SEEN, EXCLUDE_STRONG, Requests
-from hypernext_engine.ranking.workspace import BANNED, Workspace, tally
+from hypernext_engine.ranking.workspace import BANNED, Workspace, mark
 from hypernext_engine.vocabulary import UNKNOWN
 
 
@@ -17,12 +17,12 @@ def set_filters(space: Workspace, requests: Requests, query: int, steps: Array, 
     before, ask = requests.asks[query], requests.asks[query + 1]
     for row in requests.excluded[before.excluded_stop : ask.excluded_stop]:
         if row != UNKNOWN:
-            tally(space, row).candidate = BANNED
+            mark(space, row, BANNED)
     for step in steps:
         kind = types[step.type]
         is_seen = ask.seen == EXCLUDE_SEEN or (ask.seen == EXCLUDE_STRONG and is_strong(kind))
         if kind.hides or (is_seen and not kind.unseen):
-            tally(space, step.item).candidate = BANNED
+            mark(space, step.item, BANNED)
     space.progress[0].by_category = ask.categories_stop > before.categories_stop
     for category in requests.categories[before.categories_stop : ask.categories_stop]:
         if category > 0:
@@ -35,9 +35,6 @@ def clear_filters(space: Workspace, requests: Requests, query: int) -> None:
         requests.asks[query].categories_stop : requests.asks[query + 1].categories_stop
     ]:
         space.wanted_categories[max(category, 0)] = False
-    for entry in space.tallies[1 : 1 + space.progress[0].tallies]:
-        space.tally_of[entry.row] = 0
-    space.progress[0].tallies = space.progress[0].candidates = 0
 
 
 @helper
@@ -70,4 +67,4 @@ def is_eligible(space: Workspace, shelf: Shelf, row: int) -> bool:
         facts.placed and squared_chord(facts.point, progress.point) <= progress.squared_radius
     ):
         return False
-    return bool(not facts.hidden and space.tallies[space.tally_of[row]].candidate != BANNED)
+    return bool(not facts.hidden and space.marks[row] != BANNED)

@@ -38,7 +38,7 @@ def lifting_events(graph: Graph, table: Array, steps: Array, rows: Array) -> lis
         count = graph.items["links"][item]
         links = graph.links[item, :count]
         matches = rows[:, None] == graph.neighbours[item, :count]
-        strengths[:, age] = matches @ (links["forward"] + 0.5 * links["backward"]) * 0.8**age
+        strengths[:, age] = matches @ (links["forward"] + 0.5 * links["backward"] + 0.1 * links["together"]) * 0.8**age
     popularity = graph.items["popularity"][recent, YEARS]
     strengths /= np.sqrt(popularity / (popularity.max() or 1) + 0.01)
     alike = recent[(table[rows] @ table[recent].T).argmax(axis=1)]

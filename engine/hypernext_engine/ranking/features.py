@@ -26,11 +26,15 @@ _GROUPS: Final[dict[str, dict[str, str | None]]] = {
         "recent": "transitions",
         "last_forward": "transitions",
         "last_backward": "transitions",
-        "linked": "transitions",
-        "wide": "transitions",
-        "strongest": "transitions",
-        "peers": "similar_users",
-        "fresh_peers": "similar_users",
+        "in_session": "transitions",
+        "before_session": "transitions",
+        "by_time": "transitions",
+        "linked": "similar_users",
+        "together": "similar_users",
+        "together_near": "similar_users",
+        "together_squares": "similar_users",
+        "bearing": "similar_users",
+        "same_era": None,
         "audience": None,
         "audience_gap": None,
         "follow_on": None,
@@ -52,6 +56,16 @@ _GROUPS: Final[dict[str, dict[str, str | None]]] = {
         "steps_since": "repeat",
         "own_next": "repeat",
         "own_soon": "repeat",
+        "own_back": "repeat",
+        "own_second_next": "repeat",
+        "own_next_at_gap": "repeat",
+        "own_next_at_hour": "habit",
+        "own_next_nearby": "repeat",
+        "own_next_by_category": "repeat",
+        "own_after_hour": "habit",
+        "own_gap": "habit",
+        "own_minutes": "habit",
+        "own_later": "habit",
         "own_hour": "habit",
         "own_recent_hour": "habit",
         "own_week_hour": "habit",
@@ -93,17 +107,20 @@ class Features:
         }
         every = [(group, name) for group in _GROUPS for name in _GROUPS[group] for _ in range(_WIDTHS.get(name, 1))]
         self.columns = np.array([column for column, (group, _) in enumerate(every) if self.groups[group]])
+        edges = np.flatnonzero(np.diff([False, *(self.groups[group] for group, _ in every), False]))
+        self.runs = edges.reshape(-1, 2)
+        """The columns again, as ranges."""
         self.names = np.array([every[column][1] for column in self.columns])
         self.signals = [_GROUPS[every[column][0]][every[column][1]] for column in self.columns]
 
         popularity = np.zeros(SCALES)
         popularity[[HOURS, DAYS, WEEKS]] = 0.1, 0.3, 0.6
         local = {"hour_fit": 0.5, "category_hour_fit": 0.5}
-        links = {"forward": 0.5, "backward": 0.25, "recent": 0.2, "peers": 0.2}
+        links = {"forward": 0.5, "backward": 0.25, "recent": 0.2, "together": 0.2}
         own = {"own": 0.5, "own_weeks": 0.5, "own_next": 0.3, "own_hour": 0.3, "distance": -0.3}
         self.encoder_alone = self._weights(encoder=1.0)
         self.trending = self._weights(popularity=popularity + 1e-3, **local)
-        self.similar = self._weights(encoder=0.5, wide=1.0, peers=0.2, category_same=1.0, distance=-0.3)
+        self.similar = self._weights(encoder=0.5, by_time=0.7, together=0.7, category_same=1.0, distance=-0.3)
         self.rule_of_thumb = self._weights(encoder=0.3, popularity=0.3 * popularity, **links, **own)
         """Where a blend starts from, and all there is to it on a file too small to fit one."""
 

@@ -8,11 +8,12 @@ import numpy as np
 from hypernext_engine.catalogue import Shelf
 from hypernext_engine.compiled import Array, Record, helper
 from hypernext_engine.events import DAY, HOUR, SECOND
+from hypernext_engine.geography import squared_chord
 from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import CATEGORY_BUCKETS, MONTHS, YEARS, Graph
 from hypernext_engine.ranking.shared_evidence import RECENT
 from hypernext_engine.ranking.workspace import Workspace
-from hypernext_engine.zones import DAY_MINUTES, WEEK_MINUTES, minute_of_week
+from hypernext_engine.zones import DAY_MINUTES, WEEK_MINUTES, is_weekend, minute_of_week
 
 _CATEGORY_EVENTS: Final = 200
 
@@ -50,33 +51,36 @@ def describe_user(user: Record, graph: Graph, steps: Array, at: int, longest_gap
 @helper
 def _closeness(minute: int, other: int, period: int, width: int) -> float:
     apart = abs(minute - other) % period
-    ratio = min(apart, period - apart) / width
-    return 1 / (1 + ratio * ratio * ratio * ratio)
+    ratio = np.float32(min(apart, period - apart)) * np.float32(1 / width)
+    return np.float32(1) / (np.float32(1) + ratio * ratio * ratio * ratio)  # type: ignore[return-value]
 
 
 @helper
 def count_repeats(space: Workspace, graph: Graph, shelf: Shelf, steps: Array, at: int, longest_gap: int) -> None:
     """Ages run back from the last event through clipped gaps, so a long absence does not wipe the user's habits."""
     last = steps[last_strong(steps)]
-    now, gap = minute_of_week(shelf.zones, shelf.facts[last.item].zone, at), min(max(0, at - last.time), longest_gap)
+    here = shelf.facts[last.item]
+    now, gap = minute_of_week(shelf.zones, here.zone, at), min(max(0, at - last.time), longest_gap)
     age, until, back, by_steps = 0, last.time, 0, 1.0
     repeats = events = at_this_hour = last_count = 0.0
-    following = after_following = -1
+    following = after_following = second_last = following_item = -1
     for position in range(len(steps) - 1, -1, -1):
         step = steps[position]
         if not step.strong:
             continue
-        age, until, back = age + min(max(0, until - step.time), longest_gap), step.time, back + 1
-        weekly = 1 / (1 + age / (10 * DAY)) ** 2
-        hour = _closeness(step.minute, now, DAY_MINUTES, 75)
-        if step.item == last.item:
-            last_count += 1
-            if following >= 0:
-                space.evidence[following].own_next += 1 + 2 * weekly
-            if after_following >= 0:
-                space.evidence[after_following].own_soon += 1 + 2 * weekly
-        at_this_hour, by_steps = at_this_hour + hour, by_steps * 0.9
-        after_following, following = following, space.tallies[space.tally_of[step.item]].candidate - 1
+        onward = min(max(0, until - step.time), longest_gap)
+        age, until, back = age + onward, step.time, back + 1
+        second_last = step.item if back == 2 else second_last
+        weekly, hour = 1 / (1 + age / (10 * DAY)) ** 2, _closeness(step.minute, now, DAY_MINUTES, 75)
+        at_this_hour, by_steps, weight = at_this_hour + hour, by_steps * 0.9, 1.5 + 5 * weekly
+        last_count += step.item == last.item
+        if following >= 0:
+            _count_lead_up(space.evidence[following], step, shelf.facts[step.item], onward, last, here, gap, weight)
+        if after_following >= 0:
+            own = space.evidence[after_following]
+            own.own_soon += 0.5 * weight * (step.item == last.item)
+            own.own_second_next += weight * (following_item == last.item and step.item == second_last)
+        after_following, following = following, space.marks[step.item] - 1
         if following >= 0:
             own = space.evidence[following]
             if own.own == 0:
@@ -86,13 +90,33 @@ def count_repeats(space: Workspace, graph: Graph, shelf: Shelf, steps: Array, at
             own.own_days += 10 / (1 + age / (2 * DAY)) ** 2
             own.own_weeks += 10 * weekly
             own.own_steps += 10 * by_steps
+            own.own_back += weight * (following_item == last.item)
+            own.own_minutes += 2 * weight * _closeness(step.minute, now, DAY_MINUTES, 25)
+            own.own_later += weight * _closeness(step.minute, now + 200, DAY_MINUTES, 150)
             own.own_hour += 4 * hour
-            same_days = (step.minute >= 5 * DAY_MINUTES) == (now >= 5 * DAY_MINUTES)
-            own.own_recent_hour += 20 * hour * weekly * (1 if same_days else 0.2)
+            own.own_recent_hour += 20 * hour * weekly * (1 if is_weekend(step.minute) == is_weekend(now) else 0.2)
             own.own_week_hour += 4 * _closeness(step.minute, now, WEEK_MINUTES, 150)
             own.type_own[graph.types[step.type].group] += 10 * by_steps + weekly
+        following_item = step.item
     for own in space.evidence[: space.progress[0].candidates]:
         own.user_repeats, own.user_hour, own.user_last_count = 10 * repeats / (events + 1), at_this_hour, last_count
+
+
+@helper
+def _count_lead_up(
+    own: Record, step: Record, there: Record, onward: int, last: Record, here: Record, gap: int, weight: float
+) -> None:
+    """The user once went from `step` to this candidate, `onward` later. Count each way in which now is like then."""
+    shorter, longer = min(onward, gap) + 60 * SECOND, max(onward, gap) + 60 * SECOND
+    same_gap, same_hour = shorter / longer, _closeness(step.minute, last.minute, DAY_MINUTES, 100)
+    from_here = weight * (step.item == last.item)
+    own.own_next += 0.5 * from_here
+    own.own_next_at_gap += 2 * from_here * same_gap
+    own.own_next_at_hour += 2 * from_here * same_hour
+    own.own_next_nearby += weight * (here.placed & there.placed) / (1 + 2 * squared_chord(here.point, there.point))
+    own.own_next_by_category += weight * ((there.category == here.category) & (here.category != 0))
+    own.own_after_hour += weight * same_hour
+    own.own_gap += weight * same_gap
 
 
 @helper

@@ -14,26 +14,34 @@ from hypernext_engine.zones import minute_of_week
 
 
 @helper
-def count_places(space: Workspace, graph: Graph, shelf: Shelf, steps: Array, at: int, reach_km: float) -> None:
-    usual, count, progress = space.usual_points, 0, space.progress[0]
-    for step in steps[max(0, len(steps) - usual.shape[1]) :]:
-        if shelf.facts[step.item].placed:
-            for axis in range(3):
-                usual[axis, count] = shelf.facts[step.item].point[axis]
-            count += 1
-    zone, hour = -1, 0
+def count_usual_places(space: Workspace, shelf: Shelf) -> None:
+    """How near each candidate is to the user's latest places, at the scale of a street and of a district."""
+    count, columns, total = space.progress[0].candidates, space.columns, 1.0
+    xs, ys, zs, streets, districts = columns[0], columns[1], columns[2], columns[3], columns[4]
+    for place in range(count):
+        point = shelf.facts[space.candidates[place]].point
+        xs[place], ys[place], zs[place], streets[place], districts[place] = point[0], point[1], point[2], 0, 0
+    for source in space.sources[: space.progress[0].sources]:
+        facts, weight = shelf.facts[source.row], source.slowly
+        if facts.placed:
+            usual, total = (facts.point[0], facts.point[1], facts.point[2]), total + weight
+            for place in range(count):
+                squared = squared_chord((xs[place], ys[place], zs[place]), usual)
+                streets[place] += weight / (np.float32(0.04) + squared)
+                districts[place] += weight / (np.float32(4) + squared)
+    for place in range(count):
+        own = space.evidence[place]
+        own.usual_street, own.usual_district = 12 * streets[place] / total, 400 * districts[place] / total
+
+
+@helper
+def count_places(space: Workspace, graph: Graph, shelf: Shelf, at: int, reach_km: float) -> None:
+    progress, zone, hour = space.progress[0], -1, 0
     for place in range(progress.candidates):
         row, own = space.candidates[place], space.evidence[place]
         facts = shelf.facts[row]
         if progress.placed:
             own.distance = 20 * (math.sqrt(squared_chord(facts.point, progress.point)) if facts.placed else reach_km)
-        street = district = np.float32(0)
-        for other in range(count if facts.placed else 0):
-            squared = squared_chord(facts.point, (usual[0, other], usual[1, other], usual[2, other]))
-            street += np.float32(0.04) / (np.float32(0.04) + squared)
-            district += np.float32(4) / (np.float32(4) + squared)
-        own.usual_street, own.usual_district = 300 * street / (count + 1), 100 * district / (count + 1)
-
         if facts.zone != zone:
             zone, hour = facts.zone, hour_bin(minute_of_week(shelf.zones, facts.zone, at))
         category_share = _share(graph.category_hours[facts.category % CATEGORY_BUCKETS], hour, 1 / HOUR_BINS)

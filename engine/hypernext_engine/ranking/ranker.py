@@ -52,7 +52,7 @@ class Ranker:
     def __init__(self, profile: Profile, catalogue: Catalogue, vectors: Vectors) -> None:
         self.profile, self.catalogue, self.vectors = profile, catalogue, vectors
         self.features = Features(profile)
-        self._space = Workspace.sized(0, 0, 0)
+        self._space = Workspace.sized(0, 0)
         self._rows, self._distances, self._pulls = np.empty(0, np.int64), np.empty(0), np.empty(0, np.float32)
         self._features = np.empty((0, len(self.features.columns)), np.float32)
 
@@ -62,7 +62,7 @@ class Ranker:
         """`score` is a function, or a weight for each feature."""
         groups, profile = self.features.groups, self.profile
         recipe = Recipe(
-            self.features.columns,
+            self.features.runs,
             *(encoder, evidence, similar),
             *(groups["repeats"], groups["categories"], groups["places"]),
             *(profile.longest_gap, profile.hop_km, profile.reach_km),
@@ -87,8 +87,8 @@ class Ranker:
 
         room = len(queries) * min(MOST_CANDIDATES, _FROM_ALL_SOURCES + 5 * most) + len(requests.candidates)
         slate, space = self._empty_slate(len(queries), room), self._workspace(graph)
-        encoded, sheet = Encoded(of_query, vectors, shortlists, table), self._sheet
-        fill_slate(slate, recipe, requests, histories, encoded, graph, self.catalogue.shelf, space, sheet)
+        encoded = Encoded(of_query, vectors, shortlists, table)
+        fill_slate(slate, recipe, requests, histories, encoded, graph, self.catalogue.shelf, space)
         return Prepared(requests, histories, personal, slate._replace(features=slate.features[: slate.bounds[-1]]))
 
     def answer(self, queries: Sequence[Query], graph: Graph, method: Method) -> list[Answer]:
@@ -99,7 +99,7 @@ class Ranker:
             scores[anonymous] = self._trending(slate.features[anonymous])
         room = sum(query.k for query in queries)
         best, chances, bounds = np.empty(room, np.int64), np.empty(room), np.zeros_like(slate.bounds)
-        cut(slate, scores, requests.asks, best, chances, bounds)
+        cut(slate, scores, requests.asks, self._space.selection, best, chances, bounds)
         best = best[: bounds[-1]]
         suggestions = self._suggestions(slate.rows[best], chances[: len(best)], slate.distances[best])
 
@@ -150,7 +150,6 @@ class Ranker:
 
     def _workspace(self, graph: Graph) -> Workspace:
         items, categories = len(graph.items), len(self.catalogue.categories)
-        if items > len(self._space.tally_of) or categories > len(self._space.wanted_categories):
-            self._space = Workspace.sized(items, 2 * categories, len(graph.users))
-            self._sheet = self._space.evidence.view(np.float32).reshape(MOST_CANDIDATES, -1)
+        if items > len(self._space.marks) or categories > len(self._space.wanted_categories):
+            self._space = Workspace.sized(items, 2 * categories)
         return self._space

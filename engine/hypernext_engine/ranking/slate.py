@@ -23,10 +23,11 @@ from hypernext_engine.ranking.candidates import (
 )
 from hypernext_engine.ranking.eligibility import clear_filters, locate, set_filters
 from hypernext_engine.ranking.own_evidence import count_categories, count_repeats, describe_user, last_strong
-from hypernext_engine.ranking.place_evidence import count_places, pull_of_position
+from hypernext_engine.ranking.place_evidence import count_places, count_usual_places, pull_of_position
 from hypernext_engine.ranking.requests import Requests
-from hypernext_engine.ranking.shared_evidence import spread
-from hypernext_engine.ranking.workspace import Workspace, tally
+from hypernext_engine.ranking.shared_evidence import compare_bearings, compare_eras, count_links, find_sources
+from hypernext_engine.ranking.workspace import Workspace, clear_marks
+from hypernext_engine.selection import Selection, offer, rank, start
 
 _STRANGER_PENALTY: Final = 10.0
 
@@ -34,7 +35,7 @@ _STRANGER_PENALTY: Final = 10.0
 class Recipe(NamedTuple):
     """What goes into a slate."""
 
-    columns: Array
+    runs: Array
     encoder: bool
     evidence: bool
     similar: bool
@@ -78,9 +79,8 @@ def fill_slate(
     graph: Graph,
     shelf: Shelf,
     space: Workspace,
-    sheet: Array,
 ) -> None:
-    """`sheet` is the workspace's evidence, seen as a matrix."""
+    space.progress[0].has_sites = False
     for query in range(len(histories.stops)):
         steps, at = histories.steps[histories.starts[query] : histories.stops[query]], histories.at[query]
         before, ask, vector = requests.asks[query], requests.asks[query + 1], encoded.of_query[query]
@@ -89,7 +89,7 @@ def fill_slate(
         set_filters(space, requests, query, steps, graph.types)
         is_located = locate(space, requests, query, steps, at, shelf)
         if has_evidence:
-            spread(space, graph, steps, histories.users[query])
+            find_sources(space, graph, steps, at)
 
         if ask.limited:
             listed = requests.candidates[before.candidates_stop : ask.candidates_stop]
@@ -98,7 +98,7 @@ def fill_slate(
             if is_encoded:
                 propose_encoded(space, shelf, encoded.shortlists[vector], encoded.vectors[vector], encoded.table, ask.k)
             if has_evidence:
-                propose_linked(space, shelf)
+                propose_linked(space, shelf, graph)
                 if recipe.repeats:
                     propose_own(space, shelf, steps)
             if has_evidence or not is_encoded:
@@ -108,12 +108,16 @@ def fill_slate(
                 propose_nearby(space, shelf, graph, max(FROM_NEARBY, ask.k * ask.positioned))
 
         count, first = space.progress[0].candidates, slate.bounds[query]
-        for column in range(sheet.shape[1]):
-            sheet[0, column] = 0
+        for column in range(space.sheet.shape[1]):
+            space.sheet[0, column] = 0
         if has_evidence:
             describe_user(space.evidence[0], graph, steps, at, recipe.longest_gap)
         for place in range(1, count):
             space.evidence[place] = space.evidence[0]
+        if has_evidence:
+            count_links(space, graph)
+            compare_bearings(space, graph)
+            compare_eras(space, graph)
         _read_graph(space, graph, is_encoded)
         if is_encoded:
             _read_encoder(space, encoded.vectors[vector], encoded.table)
@@ -122,13 +126,13 @@ def fill_slate(
         if has_evidence and recipe.categories:
             count_categories(space, graph, shelf, steps, at)
         if recipe.places:
-            count_places(space, graph, shelf, steps, at, recipe.reach_km)
+            count_places(space, graph, shelf, at, recipe.reach_km)
+        if has_evidence and recipe.places:
+            count_usual_places(space, shelf)
 
+        _write_features(space, recipe.runs, slate.features[first : first + count])
         for place in range(count):
-            row, features = space.candidates[place], slate.features[first + place]
-            features[0] = sheet[place, 0]
-            for column in range(1, len(features)):
-                features[column] = _squash(sheet[place, recipe.columns[column]])
+            row = space.candidates[place]
             facts, distance, pull = shelf.facts[row], -1.0, 0.0
             if is_located and facts.placed:
                 distance = distance_km(facts.point, space.progress[0].point)
@@ -139,6 +143,7 @@ def fill_slate(
             slate.rows[first + place], slate.distances[first + place], slate.pulls[first + place] = row, distance, pull
         slate.bounds[query + 1] = first + count
         clear_filters(space, requests, query)
+        clear_marks(space)
 
 
 @kernel
@@ -160,12 +165,26 @@ def _rests_on_a_stranger(space: Workspace, graph: Graph, place: int) -> bool:
     """
     row, own = space.candidates[place], space.evidence[place]
     item = graph.items[row]
-    if item.trained or not item.visits or own.linked + own.peers + own.own:
+    if item.trained or not item.visits or own.linked + own.own:
         return False
     for visit in graph.visits[row, : min(item.visits, graph.visits.shape[1])]:
         if visit.slot != graph.visits[row, 0].slot:
             return False
     return bool(item.popularity[YEARS] * popularity_factor(graph, YEARS) < item.visits + 1)
+
+
+@helper
+def _write_features(space: Workspace, runs: Array, features: Array) -> None:
+    written = 0
+    for run in range(len(runs)):
+        first, stop = runs[run, 0], runs[run, 1]
+        for place in range(len(features)):
+            values, squashed = space.sheet[place, first:stop], features[place, written:]
+            for column in range(len(values)):
+                squashed[column] = _squash(values[column])
+        written += stop - first
+    for place in range(len(features)):
+        features[place, 0] = space.evidence[place].encoder
 
 
 @helper
@@ -187,26 +206,20 @@ def _read_graph(space: Workspace, graph: Graph, is_encoded: bool) -> None:
     )
     for place in range(space.progress[0].candidates):
         row, own = space.candidates[place], space.evidence[place]
-        item, entry = graph.items[row], tally(space, row)
+        item = graph.items[row]
         for scale in range(SCALES):
             own.popularity[scale] = item.popularity[scale] * factors[scale]
         for group in range(TYPE_GROUPS):
             own.type_popularity[group] = item.by_type[group] * factors[WEEKS]
-            own.type_links[group] = entry.type_links[group]
         own.trained = item.trained * is_encoded
         own.age = min((clock.now - item.born) / clock.per_day, 100) * 4
         own.idle = min((clock.now - item.touched) / clock.per_day, 100) * 50
-        own.forward, own.backward, own.recent = entry.forward, entry.backward, entry.recent
-        own.last_forward, own.last_backward, own.linked = entry.last_forward, entry.last_backward, entry.linked
-        own.wide, own.strongest, own.peers, own.fresh_peers = (
-            entry.wide,
-            entry.strongest,
-            entry.peers,
-            entry.fresh_peers,
-        )
+        share = np.float32(0.3) / np.sqrt(own.popularity[YEARS] + np.float32(1))  # Which makes these cosines.
+        own.together, own.together_near = own.together * share, own.together_near * share
+        own.together_squares *= share * share / np.float32(3)
         own.audience, own.follow_on = item.audience**2, 10 * item.follow_on
         own.audience_gap = 3 * abs(item.audience - experience)
-        best = max(best, entry.forward + entry.backward)
+        best = max(best, own.forward + own.backward)
     for own in space.evidence[: space.progress[0].candidates]:
         own.user_best_link = best
 
@@ -226,22 +239,20 @@ def _read_encoder(space: Workspace, vector: Array, table: Array) -> None:
 
 
 @kernel
-def cut(slate: Slate, scores: Array, asks: Array, best: Array, chances: Array, bounds: Array) -> None:
+def cut(
+    slate: Slate, scores: Array, asks: Array, selection: Selection, best: Array, chances: Array, bounds: Array
+) -> None:
     """Each query's k best candidates in order, with their softmax shares. Ties go to the earlier candidate."""
     for query in range(len(bounds) - 1):
         first, stop = slate.bounds[query], slate.bounds[query + 1]
-        k = min(asks[query + 1].k, stop - first)
-        bounds[query + 1] = bounds[query] + k
-        top, filled = best[bounds[query] : bounds[query + 1]], 0
+        start(selection, asks[query + 1].k)
         for candidate in range(first, stop):
-            score = scores[candidate] = scores[candidate] + slate.pulls[candidate]
-            if filled < k or score > scores[top[k - 1]]:
-                place, filled = min(filled, k - 1), min(filled + 1, k)
-                while place and scores[top[place - 1]] < score:
-                    top[place], place = top[place - 1], place - 1
-                top[place] = candidate
-        total = 0.0
-        for candidate in range(first, stop):
-            total += math.exp(scores[candidate] - scores[top[0]])
+            scores[candidate] += slate.pulls[candidate]
+            offer(selection, scores[candidate], candidate)
+        k, total = rank(selection), np.float32(0)
+        bounds[query + 1], top = bounds[query] + k, selection.scores[0]
+        for score in scores[first:stop]:
+            total += np.exp(score - top)
         for place in range(k):
-            chances[bounds[query] + place] = math.exp(scores[top[place]] - scores[top[0]]) / total
+            best[bounds[query] + place] = selection.rows[place]
+            chances[bounds[query] + place] = np.exp(selection.scores[place] - top) / total

@@ -4,108 +4,91 @@ from typing import Final, NamedTuple, Self
 
 import numpy as np
 
-from hypernext_engine.compiled import Array, Record, helper
-from hypernext_engine.event_types import TYPE_GROUPS
-from hypernext_engine.graph.state import CATEGORY_BUCKETS
+from hypernext_engine.compiled import Array, helper
+from hypernext_engine.graph.state import CATEGORY_BUCKETS, MOST_NEIGHBOURS
 from hypernext_engine.ranking.features import EVIDENCE
+from hypernext_engine.selection import Selection
 
 MOST_CANDIDATES: Final = 3072
+MOST_SOURCES: Final = 48
 BANNED: Final = -1
-TALLY: Final = np.dtype(
+SOURCE: Final = np.dtype(
     [
         ("row", "i4"),
-        ("candidate", "i4"),  # Its place among the candidates, from 1; or BANNED; or 0.
-        *((name, "f4") for name in ("forward", "backward", "recent", "last_forward", "last_backward", "linked")),
-        *((name, "f4") for name in ("wide", "strongest", "peers", "fresh_peers")),
-        ("type_links", "f4", TYPE_GROUPS),
+        ("group", "i4"),
+        *((name, "f4") for name in ("any", "near", "recent", "last", "in_session", "before_session", "by_time")),
+        ("slowly", "f4"),
     ]
 )
+"""An item of the user's that evidence spreads from, with what its links weigh in each kind of evidence."""
 PROGRESS: Final = np.dtype(
     [
-        ("tallies", "i8"),
+        ("marked", "i8"),
         ("candidates", "i8"),
-        ("heap", "i8"),
-        ("heap_limit", "i8"),
+        ("sources", "i8"),
         ("squared_radius", "f8"),
         ("point", "f4", 3),
         ("placed", "?"),
         ("by_category", "?"),
+        ("has_sites", "?"),
     ],
 )
 
 
 class Workspace(NamedTuple):
     progress: Array
-    tally_of: Array
-    """For each item, its place in `tallies`, or 0. Only the items that a query meets have one."""
-    tallies: Array
-    blank: Array
+    marks: Array
+    """For each item: its place among the candidates, from 1; or BANNED; or 0."""
+    marked: Array
     candidates: Array
     evidence: Array
-    heap_scores: Array
-    heap_rows: Array
+    sheet: Array
+    """The evidence, seen as a matrix."""
+    columns: Array
+    """[number, candidate]: for sums that are vectorised across the candidates."""
+    selection: Selection
+    sources: Array
+    link_scores: Array
+    """For each item."""
+    met: Array
+    sites: Array
+    """[number, item]: the places' coordinates and popularity, laid out once for a batch."""
     wanted_categories: Array
     own_categories: Array
-    similarity: Array
-    """For each active user."""
-    peers: Array
-    usual_points: Array
 
     @classmethod
-    def sized(cls, items: int, categories: int, users: int) -> Self:
+    def sized(cls, items: int, categories: int) -> Self:
+        evidence = np.zeros(MOST_CANDIDATES, EVIDENCE)
         return cls(
             progress=np.zeros(1, PROGRESS),
-            tally_of=np.zeros(items, np.int32),
-            tallies=np.zeros(items + 1, TALLY),
-            blank=np.zeros(1, TALLY),
+            marks=np.zeros(items, np.int32),
+            marked=np.zeros(items, np.int32),
             candidates=np.zeros(MOST_CANDIDATES, np.int32),
-            evidence=np.zeros(MOST_CANDIDATES, EVIDENCE),
-            heap_scores=np.zeros(MOST_CANDIDATES, np.float32),
-            heap_rows=np.zeros(MOST_CANDIDATES, np.int32),
+            evidence=evidence,
+            sheet=evidence.view(np.float32).reshape(MOST_CANDIDATES, -1),
+            columns=np.zeros((5, MOST_CANDIDATES), np.float32),
+            selection=Selection.sized(MOST_CANDIDATES),
+            sources=np.zeros(MOST_SOURCES, SOURCE),
+            link_scores=np.zeros(items, np.float32),
+            met=np.zeros(MOST_SOURCES * MOST_NEIGHBOURS + 1, np.uint32),
+            sites=np.zeros((5, items), np.float32),
             wanted_categories=np.zeros(categories, np.bool_),
             own_categories=np.zeros((CATEGORY_BUCKETS, 2), np.float32),
-            similarity=np.zeros(users, np.float32),
-            peers=np.zeros(users, np.int32),
-            usual_points=np.zeros((3, 32), np.float32),
         )
 
 
 @helper
-def tally(space: Workspace, row: int) -> Record:
-    place = space.tally_of[row]
-    if place == 0:
+def mark(space: Workspace, row: int, value: int) -> None:
+    if space.marks[row] == 0:
         progress = space.progress[0]
-        place = progress.tallies = space.tally_of[row] = progress.tallies + 1
-        space.tallies[place] = space.blank[0]
-        space.tallies[place].row = row
-    return space.tallies[place]
+        space.marked[progress.marked] = row
+        progress.marked += 1
+    space.marks[row] = value
 
 
 @helper
-def start_heap(space: Workspace, limit: int) -> None:
-    """Begin to keep the `limit` best of what is offered."""
-    space.progress[0].heap, space.progress[0].heap_limit = 0, limit
-
-
-@helper
-def would_keep(space: Workspace, score: float) -> bool:
-    return bool(space.progress[0].heap < space.progress[0].heap_limit or score > space.heap_scores[0])
-
-
-@helper
-def keep(space: Workspace, score: float, row: int) -> None:
-    progress, scores, rows = space.progress[0], space.heap_scores, space.heap_rows
-    if progress.heap < progress.heap_limit:
-        place = progress.heap
-        progress.heap += 1
-        while place and scores[(place - 1) // 2] > score:
-            scores[place], rows[place], place = scores[(place - 1) // 2], rows[(place - 1) // 2], (place - 1) // 2
-    else:
-        place = 0
-        while 2 * place + 1 < progress.heap:
-            child = 2 * place + 1
-            child += child + 1 < progress.heap and scores[child + 1] < scores[child]
-            if scores[child] >= score:
-                break
-            scores[place], rows[place], place = scores[child], rows[child], child
-    scores[place], rows[place] = score, row
+def clear_marks(space: Workspace) -> None:
+    progress = space.progress[0]
+    for row in space.marked[: progress.marked]:
+        space.marks[row] = 0
+    progress.marked = progress.candidates = 0
