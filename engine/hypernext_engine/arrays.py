@@ -12,7 +12,7 @@ def grown(array: Array, rows: int) -> Array:
     """The array itself if it has so many rows, or else a copy that is padded with zeros and has some to spare."""
     if rows <= len(array):
         return array
-    larger = np.zeros((rows + rows // 8 + 64, *array.shape[1:]), array.dtype)
+    larger = np.zeros((rows + rows // 16 + 1, *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
 

@@ -15,7 +15,7 @@ COARSE_FROM: Final = 1000
 _TILE: Final = 1024
 """Rows whose codes stay in the processor's cache while each query of a batch is scored."""
 _CHUNK: Final = 8192
-_SPARE: Final = 16
+_SPARE: Final = 12
 """Rows to rescore beyond those that are wanted."""
 _LEVELS: Final = 127
 
@@ -84,7 +84,7 @@ def _shortlist(
             _offer_tile(_nth(selections, query), sums, tile * _TILE, scratch[1], scratch[2])
     for query in range(len(queries)):
         selection = _nth(selections, query)
-        for place in range(thin(selection)):
+        for place in range(thin(selection, _SPARE // 2)):
             selection.scores[place] = dot(queries[query], table[selection.rows[place]])
         selection.standing[0].limit = shortlists.shape[1]
         for place in range(rank(selection)):

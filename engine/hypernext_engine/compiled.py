@@ -15,6 +15,7 @@ from typing import Any, Final, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -26,12 +27,22 @@ _OPTIONS: Final = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc"
 _CACHE: Final = Path(os.environ.get("NUMBA_CACHE_DIR") or Path("~/.cache/hypernext").expanduser())
 
 
+class _LightCache(FunctionCache):  # type: ignore[misc]
+    """Numba starts its whole compiler before it reads the cache. Code that never allocates needs none of it."""
+
+    def load_overload(self, signature: object, context: object) -> object:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
     # Numba only watches the function's own file, and would miss a change in a helper that another file holds.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE / _source_digest(function.__module__))
     try:
-        return cast(_Function, numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+        compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        compiled._cache = _LightCache(function)
+        return cast(_Function, compiled)
     finally:
         numba.config.CACHE_DIR = previous
 

@@ -38,59 +38,57 @@ def offer(selection: Selection, score: float, row: int) -> None:
     selection.scores[count], selection.rows[count] = score, row
     standing.count = count = count + (np.float32(score) > standing.bar)
     if count == 2 * standing.limit + _SLACK:
-        thin(selection)
+        thin(selection, standing.limit // 3)
 
 
 @helper
-def thin(selection: Selection) -> int:
-    """Leave the best rows in the order of their offers, and return their number. Ties go to the earlier."""
+def thin(selection: Selection, excess: int) -> int:
+    """Leave the best rows in the order of their offers, and return their number. Ties go to the earlier.
+
+    Allowing an `excess` over the limit saves most of the passes.
+    """
     standing, rows = selection.standing[0], selection.rows
     scores, limit = selection.scores[: standing.count], standing.limit
-    if len(scores) <= limit:
+    if len(scores) <= limit + excess:
         return len(scores)
-    bar, above = _bisect(scores, limit)
-    kept, ties = 0, limit - above
+    bar, above = _bisect(scores, limit, limit + excess)
+    kept, ties = np.uint32(0), limit - above
     for position in range(len(scores)):
         score = scores[position]
         is_tie = (score == bar) & (ties > 0)
         scores[kept], rows[kept] = score, rows[position]
-        kept, ties = kept + ((score > bar) | is_tie), ties - is_tie
+        kept, ties = np.uint32(kept + ((score > bar) | is_tie)), ties - is_tie
     standing.count, standing.bar = kept, bar
-    return kept
+    return int(kept)
 
 
 @helper
 def rank(selection: Selection) -> int:
-    """As `thin`, but best first."""
-    count, scores, rows = thin(selection), selection.scores, selection.rows
+    """Leave the best rows, best first, and return their number."""
+    count, scores, rows = thin(selection, 4), selection.scores, selection.rows
     for position in range(1, count):
         score, row, place = scores[position], rows[position], position
         while place and scores[place - 1] < score:
             scores[place], rows[place], place = scores[place - 1], rows[place - 1], place - 1
         scores[place], rows[place] = score, row
-    return count
+    return min(count, int(selection.standing[0].limit))
 
 
 @helper
-def _bisect(scores: Array, limit: int) -> tuple[float, int]:
-    """A bar, and the number of scores above it. That is `limit`, unless scores on the bar itself make up the rest."""
-    low = high = _number_of(scores[0])
+def _bisect(scores: Array, fewest: int, most: int) -> tuple[float, int]:
+    """A bar, and the number of scores above it. That is under `fewest` only if scores on the bar make up the rest."""
+    least = greatest = _number_of(scores[0])
     for position in range(len(scores)):
-        low, high = min(low, _number_of(scores[position])), max(high, _number_of(scores[position]))
-    return _bisect_between(scores, limit, int(low) - 1, int(high))
-
-
-@helper
-def _bisect_between(scores: Array, limit: int, low: int, high: int) -> tuple[float, int]:
-    above_high = 0
+        least, greatest = min(least, _number_of(scores[position])), max(greatest, _number_of(scores[position]))
+    low, high, above_high = np.int64(least) - 1, np.int64(greatest), 0
     while high - low > 1:
         middle = (low + high) >> 1
         bar, above = _nth_float(middle), np.int32(0)
         for position in range(len(scores)):
             above = np.int32(above + (scores[position] > bar))
-        if above == limit:
-            return bar, limit
-        low, high, above_high = (middle, high, above_high) if above > limit else (low, middle, int(above))
+        if fewest <= above <= most:
+            return bar, int(above)
+        low, high, above_high = (middle, high, above_high) if above > most else (low, middle, int(above))
     return _nth_float(high), above_high
 
 
@@ -102,5 +100,5 @@ def _number_of(score: float) -> np.int32:
 
 
 @helper
-def _nth_float(number: int) -> float:
+def _nth_float(number: np.int64) -> float:
     return np.int32(number if number >= 0 else -(2**31) - number).view(np.float32)  # type: ignore[return-value]

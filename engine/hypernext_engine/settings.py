@@ -52,9 +52,9 @@ class STHGCNSection(EncoderSection):
     composition: Literal["add", "subtract", "multiply", "correlate"] = "add"
     distance_encoder: Literal["cosine", "linear", "interpolated"] = "cosine"
     residual_weight: float = Field(0.5, ge=0, le=1)
-    own_links: int = Field(12, ge=1, le=256)
+    own_links: int = Field(4, ge=1, le=256)
     own_check_ins: int = Field(128, ge=1, le=1024)
-    other_links: int = Field(8, ge=1, le=64)
+    other_links: int = Field(4, ge=1, le=64)
     jaccard: float = Field(0.01, ge=0, le=1)
     links: bool = True
     time_and_distance: bool = True

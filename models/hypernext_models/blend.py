@@ -15,11 +15,8 @@ class Blend(nn.Module):
         """A `deep` blend has two hidden layers."""
         super().__init__()
         self.rule = nn.Parameter(rule.clone())
-        self.hidden, self.output = (
-            nn.Linear(len(rule), 2 * _HIDDEN if deep else _HIDDEN),
-            nn.Linear(_HIDDEN, 1, bias=False),
-        )
-        self.middle = nn.Sequential(nn.Linear(2 * _HIDDEN, _HIDDEN), nn.ReLU()) if deep else nn.Identity()
+        self.hidden, self.output = nn.Linear(len(rule), _HIDDEN), nn.Linear(_HIDDEN, 1, bias=False)
+        self.middle = nn.Sequential(nn.Linear(_HIDDEN, _HIDDEN), nn.ReLU()) if deep else nn.Identity()
         nn.init.zeros_(self.output.weight)
         self.mean, self.scale = nn.Buffer(torch.zeros_like(rule)), nn.Buffer(torch.zeros_like(rule))
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, softplus
 
-_POWER: Final = 0.35
+_POWER: Final = 0.2
 
 
 def softmax_loss(scores: Tensor, targets: Tensor, log_weights: Tensor) -> Tensor:

@@ -16,8 +16,8 @@ from hypernext_service.logs import configure_logs
 from hypernext_service.options import Options
 from hypernext_service.service import open_service
 from hypernext_service.web.app import create_app
+from hypernext_service.web.express import ExpressProtocol
 from hypernext_service.web.gateway import Gateway
-from hypernext_service.web.protocol import Protocol
 from hypernext_service.workers import supervise
 
 SHUTDOWN_SECONDS: Final = 15
@@ -62,7 +62,7 @@ async def _run(listener: socket.socket, options: Options, on_ready: Callable[[],
     async with open_service(options) as service:
         config = uvicorn.Config(
             Gateway(service, create_app()),
-            http=Protocol,
+            http=ExpressProtocol,
             ws="none",
             lifespan="off",
             log_config=None,

@@ -21,7 +21,7 @@ from hypernext_training.progress import progress
 from hypernext_training.replay import scorable, walk
 
 FEWEST_SLATES: Final = 300
-_EARLIER_EVENTS: Final = 40_000
+_EARLIER_EVENTS: Final = 80_000
 _UNTOLD_SHARE: Final = 0.45
 _BATCH: Final = 64
 _STEPS: Final = 3000
@@ -75,7 +75,7 @@ def gather_slates(recommender: Recommender, events: pl.DataFrame, cut: int, seed
         queries = walk(recommender, past, part, positions, untold)
         return Slates.gather(recommender, queries, recommender.ranker.method(rule, encoder=encoder).recipe)
 
-    start = max(cut // 2, cut - _EARLIER_EVENTS)
+    start = max(cut // 4, cut - _EARLIER_EVENTS)
     for log in packed_log(events[:start]):
         recommender.catch_up(log)
     before = between(start, cut, encoder=False)
@@ -84,14 +84,15 @@ def gather_slates(recommender: Recommender, events: pl.DataFrame, cut: int, seed
 
 
 def fit_blend(rule: Array, before: Slates, after: Slates, seed: int, deep: bool) -> Blend | None:
-    """None if there are too few slates. Half of each batch comes from after the cut, as those are what is served."""
+    """None if there are too few slates. A third of each batch comes from after the cut: those are what is served."""
     slates = Slates(before.features + after.features, before.targets + after.targets, before.asked + after.asked)
     if len(slates.targets) < FEWEST_SLATES or len(after.targets) < FEWEST_SLATES // 6:
         return None
     random, blend = np.random.default_rng(seed), Blend(torch.from_numpy(rule), deep)
     sample = random.permutation(len(slates.targets))[:1000]
     blend.standardise(torch.from_numpy(np.concatenate([slates.features[number] for number in sample])).float())
-    pools = [np.arange(len(before.targets)), np.arange(len(before.targets), len(slates.targets))]
+    pools = np.arange(len(before.targets)), np.arange(len(before.targets), len(slates.targets))
+    shares = _BATCH - _BATCH // 3, _BATCH // 3
 
     steps = min(_STEPS * (3 if deep else 1), _PASSES * len(slates.targets) // _BATCH)
     optimiser = torch.optim.AdamW(blend.parameters(), weight_decay=_DECAY, fused=True)
@@ -101,7 +102,7 @@ def fit_blend(rule: Array, before: Slates, after: Slates, seed: int, deep: bool)
     with progress("Fitting the blend", steps) as advance:
         for step in range(steps):
             optimiser.zero_grad()
-            batch = np.concatenate([random.choice(pool, _BATCH // 2) for pool in pools if len(pool)])
+            batch = np.concatenate([random.choice(*draw) for draw in zip(pools, shares, strict=True) if len(draw[0])])
             slates.loss(blend, batch).backward()  # type: ignore[no-untyped-call]
             optimiser.step()
             schedule.step()

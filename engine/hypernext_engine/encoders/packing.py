@@ -7,20 +7,27 @@ from hypernext_engine.compiled import Array, kernel
 
 def pack(lengths: Array) -> tuple[Array, tuple[int, int]]:
     """Where each sequence starts in the flattened rows, and the rows' shape."""
-    width, starts = int(lengths.max()), np.empty(len(lengths), np.int64)
-    return starts, (_first_fit(lengths, np.argsort(-lengths), width, np.zeros_like(starts), starts), width)
+    starts = np.empty(len(lengths), np.int64)
+    return starts, _first_fit(lengths, np.zeros(len(lengths), np.int64), starts)
 
 
 @kernel
-def _first_fit(lengths: Array, longest_first: Array, width: int, filled: Array, starts: Array) -> int:
-    rows, row, previous = 0, 0, 0
-    for sequence in longest_first:
-        length = lengths[sequence]
-        if length != previous:
-            row, previous = 0, length
-        while filled[row] + length > width:
-            row += 1
-        starts[sequence] = row * width + filled[row]
-        filled[row] += length
-        rows = max(rows, row + 1)
-    return rows
+def _first_fit(lengths: Array, filled: Array, starts: Array) -> tuple[int, int]:
+    """The longest first, each in the first row with room."""
+    rows, length = 0, 0
+    for other in lengths:
+        length = max(length, other)
+    width = length
+    while length:
+        row, shorter = 0, 0
+        for sequence, other in enumerate(lengths):
+            if other < length:
+                shorter = max(shorter, other)
+            elif other == length:
+                while filled[row] + length > width:
+                    row += 1
+                starts[sequence] = row * width + filled[row]
+                filled[row] += length
+                rows = max(rows, row + 1)
+        length = shorter
+    return rows, width

@@ -8,7 +8,7 @@ import numpy as np
 from hypernext_engine.catalogue import Shelf
 from hypernext_engine.compiled import Array, Record, helper, kernel
 from hypernext_engine.event_types import count_type, find_type, is_strong
-from hypernext_engine.events import DAY
+from hypernext_engine.events import DAY, SECOND
 from hypernext_engine.graph.bearings import turn_bearings
 from hypernext_engine.graph.popularity import count_in_histogram, count_popularity
 from hypernext_engine.graph.state import CATEGORY_BUCKETS, TRAIL, WAYS, Graph
@@ -42,7 +42,7 @@ def fold(graph: Graph, shelf: Shelf, entries: Array, with_evidence: bool) -> int
         slot = admit_user(graph, entry.user)
         if with_evidence:
             count_popularity(graph, entry.item, kind.group, kind.weight)
-            count_transitions(graph, slot, entry.item, kind.weight)
+            count_transitions(graph, slot, entry.item, entry.time, kind.weight)
             turn_bearings(graph, slot, entry.item, kind.weight)
             _count_habits(graph, shelf, slot, entry, kind.weight)
         if is_strong(kind):
@@ -98,7 +98,7 @@ def _add_edge(graph: Graph, slot: int, entry: Record) -> None:
     item.audience += share * (math.log2(2 + user.count - user.first) - item.audience)
     item.follow_on += share * (follows_on - item.follow_on)
     footprint = graph.trails[slot, user.count % TRAIL]
-    footprint.item, footprint.minute, footprint.clock = entry.item, minute, graph.clock[0].now
+    footprint.item, footprint.minute, footprint.second = entry.item, minute, entry.time // SECOND % 60
     visit = graph.visits[entry.item, item.visits % graph.visits.shape[1]]
     visit.slot, visit.number, visit.minute = slot, user.count, minute
     user.count += 1

@@ -70,10 +70,11 @@ USER: Final = np.dtype(
         ("hyperedge", "i4"),
     ]
 )
-FOOTPRINT: Final = np.dtype([("item", "i4"), ("minute", "i4"), ("clock", "f4")])
+FOOTPRINT: Final = np.dtype([("item", "i4"), ("minute", "i4"), ("second", "i1")])
 VISIT: Final = np.dtype([("number", "i8"), ("slot", "i4"), ("minute", "i4")])
-LINK: Final = np.dtype([("forward", "f4"), ("backward", "f4"), ("recent", "f4"), ("together", "f4")])
-"""`recent` counts both directions and fades in weeks. `together` counts the users who had both items near in time."""
+LINK: Final = np.dtype([(name, "f4") for name in ("forward", "backward", "recent", "together", "at_once")])
+"""`recent` counts both directions and fades in weeks. `together` counts the users who had both items in their trail,
+and `at_once` those who had them within moments."""
 COUNTED: Final = np.dtype([("key", "i4"), ("day", "i4"), ("clock", "f8")])
 MEMBER: Final = np.dtype([("hyperedge", "i4"), ("node", "i4")])
 NODE: Final = np.dtype([("item", "i4"), ("degree", "i4")])
@@ -114,7 +115,8 @@ class Graph(NamedTuple):
     def empty(cls, profile: Profile, settings: Settings) -> Self:
         clock = np.zeros(1, CLOCK)
         clock["per_day"], clock["window"] = profile.events_per_day, 1
-        neighbours = int(np.clip(1_600_000 // profile.items, 16, MOST_NEIGHBOURS))
+        # Places are found by distance too, and lose little by shorter lists.
+        neighbours = int(np.clip(1_200_000 // profile.items, 16, 96 if profile.places else MOST_NEIGHBOURS))
         slots = WAYS * int(np.clip(profile.users * 1.5, 2**15, 2**19) // WAYS)
         window = profile.window_events
         return cls(

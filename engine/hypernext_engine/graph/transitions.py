@@ -6,6 +6,7 @@ from typing import Final
 import numpy as np
 
 from hypernext_engine.compiled import helper
+from hypernext_engine.events import SECOND
 from hypernext_engine.graph.popularity import fading
 from hypernext_engine.graph.state import TRAIL, WEEKS, YEARS, Graph
 from hypernext_engine.graph.users import trail_start
@@ -25,14 +26,22 @@ def link_factors(graph: Graph, row: int) -> tuple[float, float]:
 
 
 @helper
-def count_transitions(graph: Graph, slot: int, row: int, weight: float) -> None:
+def simultaneity(apart: int) -> float:
+    """1 for events that share a time, such as those of one page or basket, and a half for those 20 seconds apart."""
+    return 1 / (1 + abs(apart) / (20 * SECOND))
+
+
+@helper
+def count_transitions(graph: Graph, slot: int, row: int, time: int, weight: float) -> None:
     user, factors = graph.users[slot], _fresh_factors(graph, row)
     for distance in range(1, user.count - trail_start(user) + 1):
-        previous = graph.trails[slot, (user.count - distance) % TRAIL].item
+        footprint = graph.trails[slot, (user.count - distance) % TRAIL]
+        previous, apart = footprint.item, time - (60 * footprint.minute + footprint.second) * SECOND
+        at_once = weight * simultaneity(apart)
         step, together = weight / distance * (distance <= REACH), weight / math.sqrt(1 + (distance - 1) / 8)
-        _strengthen(graph, previous, _fresh_factors(graph, previous), row, step, 0.0, together)
+        _strengthen(graph, previous, _fresh_factors(graph, previous), row, step, 0.0, together, at_once)
         if previous != row:
-            _strengthen(graph, row, factors, previous, 0.0, step, together)
+            _strengthen(graph, row, factors, previous, 0.0, step, together, at_once)
 
 
 @helper
@@ -44,7 +53,7 @@ def _fresh_factors(graph: Graph, row: int) -> tuple[float, float]:
         return lasting, recent
     for link in graph.links[row, : item.links]:
         link.forward, link.backward = link.forward * lasting, link.backward * lasting
-        link.together = link.together * lasting
+        link.together, link.at_once = link.together * lasting, link.at_once * lasting
         link.recent = link.recent * recent if link.recent * recent > 1e-9 else 0
     item.link_landmark = graph.clock[0].now
     return 1.0, 1.0
@@ -59,6 +68,7 @@ def _strengthen(
     forward: float,
     backward: float,
     together: float,
+    at_once: float,
 ) -> None:
     item, neighbours, (lasting, recent) = graph.items[row], graph.neighbours[row], factors
     place = np.int32(-1)
@@ -69,12 +79,13 @@ def _strengthen(
         if place < 0:
             return
         link, neighbours[place] = graph.links[row, place], neighbour
-        link.forward = link.backward = link.recent = link.together = 0
+        link.forward = link.backward = link.recent = link.together = link.at_once = 0
     link = graph.links[row, place]
     link.forward += forward / lasting
     link.backward += backward / lasting
     link.recent += (forward + backward) / recent
     link.together += together / lasting
+    link.at_once += at_once / lasting
 
 
 @helper

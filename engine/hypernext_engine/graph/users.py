@@ -48,7 +48,7 @@ def _vacate(graph: Graph, slot: int) -> None:
     user.first = user.indexed = user.count
     user.touched = user.window = graph.user_keys[slot] = 0
     for footprint in graph.trails[slot]:
-        footprint.item = footprint.minute = footprint.clock = 0
+        footprint.item = footprint.minute = footprint.second = 0
 
 
 @kernel

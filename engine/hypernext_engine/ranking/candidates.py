@@ -34,7 +34,7 @@ def _admit(space: Workspace, row: int) -> None:
 
 @helper
 def _admit_selected(space: Workspace) -> None:
-    for row in space.selection.rows[: thin(space.selection)]:
+    for row in space.selection.rows[: thin(space.selection, 0)]:
         _admit(space, row)
 
 

@@ -33,6 +33,8 @@ _GROUPS: Final[dict[str, dict[str, str | None]]] = {
         "together": "similar_users",
         "together_near": "similar_users",
         "together_squares": "similar_users",
+        "at_once": "similar_users",
+        "at_once_near": "similar_users",
         "bearing": "similar_users",
         "same_era": None,
         "audience": None,

@@ -36,7 +36,7 @@ def count_usual_places(space: Workspace, shelf: Shelf) -> None:
 
 @helper
 def count_places(space: Workspace, graph: Graph, shelf: Shelf, at: int, reach_km: float) -> None:
-    progress, zone, hour = space.progress[0], -1, 0
+    progress, zone, hours = space.progress[0], -1, (0, 0, 0)
     for place in range(progress.candidates):
         row, own = space.candidates[place], space.evidence[place]
         facts = shelf.facts[row]
@@ -44,17 +44,17 @@ def count_places(space: Workspace, graph: Graph, shelf: Shelf, at: int, reach_km
             own.distance = 20 * (math.sqrt(squared_chord(facts.point, progress.point)) if facts.placed else reach_km)
         if facts.zone != zone:
             zone, hour = facts.zone, hour_bin(minute_of_week(shelf.zones, facts.zone, at))
-        category_share = _share(graph.category_hours[facts.category % CATEGORY_BUCKETS], hour, 1 / HOUR_BINS)
+            hours = hour, hour // 24 * 24 + (hour + 1) % 24, hour // 24 * 24 + (hour + 23) % 24
+        category_share = _share(graph.category_hours[facts.category % CATEGORY_BUCKETS], hours, 1 / HOUR_BINS)
         own.category_hour_fit = 8 * HOUR_BINS * category_share
-        own.hour_fit = 8 * HOUR_BINS * _share(graph.item_hours[row], hour, category_share)
+        own.hour_fit = 8 * HOUR_BINS * _share(graph.item_hours[row], hours, category_share)
 
 
 @helper
-def _share(histogram: Array, hour: int, prior: float) -> float:
-    """The hour's share, smoothed over its neighbours and drawn towards the prior while counts are few."""
-    day = hour // 24 * 24
-    around = histogram[day + (hour + 1) % 24] + histogram[day + (hour + 23) % 24]
-    return float((0.5 * histogram[hour] + 0.25 * around + 10 * prior) / (histogram[-1] + 10))
+def _share(histogram: Array, hours: tuple[int, int, int], prior: float) -> float:
+    """The first hour's share, smoothed over its two neighbours and drawn towards the prior while counts are few."""
+    around = histogram[hours[1]] + histogram[hours[2]]
+    return float((0.5 * histogram[hours[0]] + 0.25 * around + 10 * prior) / (histogram[-1] + 10))
 
 
 @helper

@@ -9,7 +9,7 @@ from hypernext_engine.compiled import Array, dot, helper
 from hypernext_engine.events import DAY, HOUR
 from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import YEARS, Graph
-from hypernext_engine.graph.transitions import link_factors
+from hypernext_engine.graph.transitions import link_factors, simultaneity
 from hypernext_engine.ranking.workspace import MOST_SOURCES, Workspace
 
 RECENT: Final = MOST_SOURCES // 2
@@ -35,7 +35,7 @@ def find_sources(space: Workspace, graph: Graph, steps: Array, at: int) -> None:
         if place == count:
             source.row, source.group, count = step.item, kind.group, count + 1
             source.any = source.near = source.last = source.in_session = source.before_session = 0
-            source.by_time = source.slowly = 0
+            source.by_time = source.just_now = source.slowly = 0
         slowly = weight / (1 + age / 8)
         source.any += weight
         source.near += weight * near
@@ -43,6 +43,7 @@ def find_sources(space: Workspace, graph: Graph, steps: Array, at: int) -> None:
         source.in_session += weight * (elapsed < HOUR)
         source.before_session += slowly * (elapsed >= HOUR)
         source.by_time += weight / (1 + elapsed / (30 * DAY))
+        source.just_now += weight * simultaneity(elapsed)
         source.slowly += slowly
         age, near = age + weight, near * (1 - 0.2 * weight)
         strong, weak = strong + step.strong, weak + (not step.strong)
@@ -54,7 +55,7 @@ def find_sources(space: Workspace, graph: Graph, steps: Array, at: int) -> None:
         source.recent, share = source.near * share * recent, share * lasting
         source.any, source.near, source.last = source.any * share, source.near * share, source.last * share
         source.in_session, source.before_session = source.in_session * share, source.before_session * share
-        source.by_time *= share
+        source.by_time, source.just_now = source.by_time * share, source.just_now * share
 
 
 @helper
@@ -98,6 +99,8 @@ def count_links(space: Workspace, graph: Graph) -> None:
             own.together += together
             own.together_near += source.near * link.together
             own.together_squares += together * together
+            own.at_once += source.just_now * link.at_once
+            own.at_once_near += source.near * link.at_once
             own.type_links[source.group] += source.near * either
 
 

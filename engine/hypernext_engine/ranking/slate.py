@@ -190,7 +190,8 @@ def _write_features(space: Workspace, runs: Array, features: Array) -> None:
 @helper
 def _squash(value: float) -> float:
     """log2(1 + value), straight between powers of two: a float's bits are that already."""
-    return float(np.float32(np.float32(np.float32(1) + value).view(np.int32) - (127 << 23)) * np.float32(2.0**-23))
+    bits = np.float32(np.float32(1) + value).view(np.int32)
+    return float(np.float32(bits) * np.float32(2.0**-23) - np.float32(127))
 
 
 @helper
@@ -216,6 +217,7 @@ def _read_graph(space: Workspace, graph: Graph, is_encoded: bool) -> None:
         own.idle = min((clock.now - item.touched) / clock.per_day, 100) * 50
         share = np.float32(0.3) / np.sqrt(own.popularity[YEARS] + np.float32(1))  # Which makes these cosines.
         own.together, own.together_near = own.together * share, own.together_near * share
+        own.at_once_near *= share
         own.together_squares *= share * share / np.float32(3)
         own.audience, own.follow_on = item.audience**2, 10 * item.follow_on
         own.audience_gap = 3 * abs(item.audience - experience)

@@ -17,7 +17,7 @@ SOURCE: Final = np.dtype(
         ("row", "i4"),
         ("group", "i4"),
         *((name, "f4") for name in ("any", "near", "recent", "last", "in_session", "before_session", "by_time")),
-        ("slowly", "f4"),
+        *((name, "f4") for name in ("just_now", "slowly")),
     ]
 )
 """An item of the user's that evidence spreads from, with what its links weigh in each kind of evidence."""

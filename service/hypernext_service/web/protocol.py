@@ -41,7 +41,7 @@ class _JoiningTransport:
 
 class Protocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self._joining = _JoiningTransport(transport)
+        self._socket, self._joining = transport, _JoiningTransport(transport)
         self._head_bytes = 0
         self.url = b""
         super().connection_made(cast(asyncio.Transport, self._joining))
