@@ -23,6 +23,8 @@ _LEVELS: Final = 127
 class CoarseScorer:
     _codes: Array
     """[tile, column, row in the tile]"""
+    _longest: float
+    """The greatest length of a row's codes."""
 
     def __init__(self, table: Table) -> None:
         self._table, self._selections = table, Selection.sized(0, 0)
@@ -47,7 +49,9 @@ class CoarseScorer:
             self._selections = Selection.sized(self._limit, len(queries))
         levels, shortlists = np.empty(queries.shape, np.int16), np.empty((len(queries), length), np.int64)
         table, codes = self._table.host[: self._table.rows], self._codes
-        _shortlist(queries, table, codes, self._step, self._longest, levels, self._scratch, self._selections, shortlists)
+        _shortlist(
+            queries, table, codes, self._step, self._longest, levels, self._scratch, self._selections, shortlists
+        )
         return shortlists
 
     def _quantise_all(self) -> None:

@@ -33,7 +33,7 @@ class Histories(NamedTuple):
     def strong(self) -> Self:
         """Without the events that no encoder was trained on."""
         keep = self.steps["strong"]
-        if keep.all():
+        if np.count_nonzero(keep) == len(keep):
             return self
         before = np.concatenate([[0], np.cumsum(keep)])
         return self._replace(steps=self.steps[keep], starts=before[self.starts], stops=before[self.stops])

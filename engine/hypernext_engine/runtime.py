@@ -96,6 +96,8 @@ class Network:
         self._bound: dict[str, tuple[Any, int]] = {}
 
     def __call__(self, inputs: Inputs) -> list[Array]:
+        if not self.tables:  # There is nothing to keep on the device, and a binding takes longer.
+            return list(self.session.run(self._outputs, {name: inputs[name] for name in self._inputs}))
         binding = self._binding
         for name, table in self.tables.items():
             value, rows = current = table.value, table.rows
@@ -107,5 +109,4 @@ class Network:
         for name in self._outputs:
             binding.bind_output(name)
         self.session.run_with_iobinding(binding)
-        outputs: list[Array] = binding.copy_outputs_to_cpu()
-        return outputs
+        return list(binding.copy_outputs_to_cpu())

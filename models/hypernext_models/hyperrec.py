@@ -45,9 +45,7 @@ class HypergraphConvolution(nn.Module):
         self, x: Tensor, nodes: Tensor, hyperedges: Tensor, node_degrees: Tensor, hyperedge_degrees: Tensor
     ) -> Tensor:
         scale = node_degrees.rsqrt()[:, None]
-        means = (
-            sum_into((x * scale).index_select(0, nodes), hyperedges, hyperedge_degrees) / hyperedge_degrees[:, None]
-        )
+        means = sum_into((x * scale).index_select(0, nodes), hyperedges, hyperedge_degrees) / hyperedge_degrees[:, None]
         return torch.relu(self.transform(sum_into(means.index_select(0, hyperedges), nodes, node_degrees) * scale))
 
 

@@ -47,7 +47,9 @@ class HarmonicEncoding(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """[...] -> [..., size]"""
-        return torch.cos(x[..., None] * self.log_frequencies.exp() + self.phases)
+        # Rounded from double precision, so that ONNX Runtime gets the same last bit: a long time would magnify it.
+        frequencies = self.log_frequencies.double().exp().float()
+        return torch.cos(x[..., None] * frequencies + self.phases)
 
 
 class NeighbourAttention(nn.Module):

@@ -7,7 +7,7 @@ Departures from the paper:
   That makes the model far smaller, and gives a new place a vector.
 - Places' vectors have unit length, so that a busy place does not drown the user's own.
 - The feed-forward networks are residual, and the open trajectory is among its own neighbours.
-- The query also holds the last check-in, and attends to the user's own check-ins as well as to their trajectories.
+- The query also holds the last check-in, and is pulled towards the user's own places by `OwnPlaces`.
 - The query says whether the trajectory has ended, as a request may come days after the last check-in.
 - Users unknown to training share a trained vector.
 """
@@ -34,7 +34,9 @@ _TRAIT_PACE: Final = 5
 def _unit(vectors: Tensor) -> Tensor:
     """Centred too, which makes it one operator of ONNX."""
     width = int(vectors.shape[-1])
-    return nn.functional.layer_norm(vectors, (width,), torch.full((width,), width**-0.5, device=vectors.device), eps=1e-8)
+    return nn.functional.layer_norm(
+        vectors, (width,), torch.full((width,), width**-0.5, device=vectors.device), eps=1e-8
+    )
 
 
 class Relation(nn.Module):

@@ -15,8 +15,9 @@ from typing import Final
 import torch
 from torch import Tensor, nn
 
-from hypernext_engine.encoders.tgsrec import EARLIER_ITEMS, VISITORS
+from hypernext_engine.encoders.tgsrec import EARLIER_ITEMS
 from hypernext_engine.event_types import TYPE_GROUPS
+from hypernext_engine.graph.state import VISITORS
 from hypernext_engine.profile import Profile
 from hypernext_engine.settings import Settings, TGSRecSection
 from hypernext_models.encoder import EncoderModel, Freshness, Tables, UserEmbedding, embedding

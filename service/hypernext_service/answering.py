@@ -1,7 +1,7 @@
 """Recommendations for the requests that are waiting: one read from Redis, then one run of the model."""
 
 import asyncio
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Final
 
@@ -44,8 +44,9 @@ class Answering:
             for query, answer in zip(queries, answers, strict=True)
         ]
         metrics.BATCH_SIZE.observe(len(queries))
-        for source, count in Counter(each["source"] for each in replies if isinstance(each, dict)).items():
-            self._answers[source].inc(count)
+        sources = [each["source"] for each in replies if isinstance(each, dict)]
+        for source in set(sources):
+            self._answers[source].inc(sources.count(source))
         return replies
 
     async def _read_histories(self, queries: list[Query]) -> set[int]:

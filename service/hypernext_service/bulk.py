@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import logging
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 EVENTS_PER_CALL: Final = 2000
 """Redis does nothing else during a call, so this bounds the delay that an import gives live requests."""
 ITEMS_PER_CALL: Final = 1000
+PACKED_AT_ONCE: Final = 128_000
 
 
 @dataclass
@@ -108,9 +110,12 @@ async def _import_events(store: Store, events: pl.DataFrame, progress: Callable[
     if await store.command("SISMEMBER", store.shared_key("imports"), digest):
         progress(len(kept))
     else:
-        for chunk in kept.iter_slices(EVENTS_PER_CALL * len(store.partitions)):
-            imported.accepted += await _append(store, chunk)
-            progress(len(chunk))
+        for logs, size in _packed_calls(store, kept):
+            calls = (stored_histories.append(store, partition, "imported", some) for partition, some in logs.items())
+            imported.accepted += sum(
+                done.outcomes.count(stored_histories.ACCEPTED) for done in await asyncio.gather(*calls)
+            )
+            progress(size)
         meanwhile = dict((await people.tombstones(store)).items() - tombstones.items())
         for user_id in kept.filter(_is_erased(kept, meanwhile))["user_id"].unique():
             await people.erase(store, user_id)
@@ -119,17 +124,18 @@ async def _import_events(store: Store, events: pl.DataFrame, progress: Callable[
     return imported
 
 
-async def _append(store: Store, events: pl.DataFrame) -> int:
-    records: list[list[bytes]] = [[] for _ in store.partitions]
-    if len(records) == 1:
-        records[0] = log_records(events).to_list()
-    else:
-        for user_id, record in zip(events["user_id"], log_records(events), strict=True):
-            records[store.partition_of(user_id)].append(record)
-    appended = await asyncio.gather(
-        *(stored_histories.append(store, p, "imported", b"".join(some)) for p, some in enumerate(records) if some)
-    )
-    return sum(outcomes.count(stored_histories.ACCEPTED) for outcomes, _ in appended)
+def _packed_calls(store: Store, events: pl.DataFrame) -> Iterator[tuple[dict[int, bytes], int]]:
+    """For each round of calls: the partitions' packed records, and the number of events."""
+    for chunk in events.iter_slices(PACKED_AT_ONCE):
+        packed = chunk.select("user_id", record=log_records(chunk))
+        for some in packed.iter_slices(EVENTS_PER_CALL * len(store.partitions)):
+            records = defaultdict(list)
+            if len(store.partitions) == 1:
+                records[0] = some["record"].to_list()
+            else:
+                for user_id, record in some.iter_rows():
+                    records[store.partition_of(user_id)].append(record)
+            yield {partition: b"".join(part) for partition, part in records.items()}, len(some)
 
 
 def _is_erased(events: pl.DataFrame, tombstones: dict[int, int]) -> pl.Series:
@@ -141,7 +147,7 @@ def _is_erased(events: pl.DataFrame, tombstones: dict[int, int]) -> pl.Series:
 
 def events_digest(events: pl.DataFrame) -> str:
     digest = hashlib.sha256()
-    for chunk in events.iter_slices(100_000):
+    for chunk in events.iter_slices(PACKED_AT_ONCE):
         digest.update(b"".join(log_records(chunk).to_list()))
     return digest.hexdigest()
 

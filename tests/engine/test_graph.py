@@ -73,6 +73,27 @@ def test_transitions_are_the_plain_counts():
     assert live.links("backward") == pytest.approx({pair[::-1]: count for pair, count in expected.items()}, rel=1e-4)
 
 
+def test_items_are_together_over_a_whole_trail_and_at_once_only_within_moments():
+    live = Live()
+    live.fold([("a", "i0", START), *(("a", f"i{n}", START + 20_000 * n) for n in range(1, 40))])
+    assert {item for first, item in live.links("forward") if first == 0} == set(range(1, 11))
+    together, at_once = live.links("together"), live.links("at_once")
+    assert {item for first, item in together if first == 0} == set(range(1, 33))
+    assert together[0, 25] == together[25, 0] == pytest.approx(0.5)
+    assert (at_once[0, 1], at_once[3, 0]) == pytest.approx((1 / 2, 1 / 4))
+
+
+def test_items_that_only_share_neighbours_come_to_the_same_bearing():
+    """Ten groups of items. Every user has one even and one odd item of a group, so no two even ones are linked."""
+    random, live = np.random.default_rng(0), Live()
+    pairs = random.integers(10, size=(4000, 1)) * 30 + 2 * random.integers(15, size=(4000, 2)) + [0, 1]
+    bearings = live.fold([(f"u{n}", f"i{item}", START) for n, pair in enumerate(pairs) for item in pair]).bearings
+    cosines, groups = bearings[:ITEMS:2] @ bearings[:ITEMS:2].T, np.arange(0, ITEMS, 2) // 30
+    assert not any(a % 2 == b % 2 for a, b in live.links("together"))
+    assert cosines[groups[:, None] == groups].mean() > 0.7
+    assert abs(cosines[groups[:, None] != groups].mean()) < 0.2
+
+
 def test_a_full_list_of_neighbours_keeps_the_strong_ones():
     live = Live(items=10**6)
     regulars = [(f"r{n}", item, START) for n in range(5) for item in ("i0", "i1")]

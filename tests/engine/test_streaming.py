@@ -109,8 +109,8 @@ def trajectories(rows):
 
 
 def test_sthgcn_trajectories_links_and_scores_match_a_search_of_the_log(tmp_path):
-    rows = first_visits(300, users=14, items=40)
-    learner, recommender = untrained(rows, tmp_path, scattered_places(40), window_days=2)
+    rows, many_links = first_visits(300, users=14, items=40), {"own_links": 12, "other_links": 8}
+    learner, recommender = untrained(rows, tmp_path, scattered_places(40), window_days=2, sthgcn=many_links)
     stream(recommender, rows)
     encoder, shelf = recommender.vectors.encoder, recommender.catalogue.shelf
 
@@ -131,7 +131,7 @@ def test_sthgcn_trajectories_links_and_scores_match_a_search_of_the_log(tmp_path
         check_ins = {
             name: array
             for name, array in inputs.items()
-            if not name.startswith(("own_", "other_", "ended", "lasts", "visit"))
+            if not name.startswith(("own_", "other_", "ended", "lasts", "visit", "place_"))
         }
         first_layer[1 + number] = learner.run(learner.model.refresh, tables, check_ins)[0]
 

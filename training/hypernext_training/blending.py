@@ -24,9 +24,9 @@ FEWEST_SLATES: Final = 300
 _EARLIER_EVENTS: Final = 80_000
 _UNTOLD_SHARE: Final = 0.45
 _BATCH: Final = 64
-_STEPS: Final = 3000
-_PASSES: Final = 6
-_RATE: Final = 0.02
+_SCHEDULE: Final = 3000, 6, 0.02
+"""The most steps, the most passes over the slates, and the peak learning rate."""
+_DEEP_SCHEDULE: Final = 14_000, 12, 0.01
 _DECAY: Final = 0.1
 
 
@@ -94,11 +94,10 @@ def fit_blend(rule: Array, before: Slates, after: Slates, seed: int, deep: bool)
     pools = np.arange(len(before.targets)), np.arange(len(before.targets), len(slates.targets))
     shares = _BATCH - _BATCH // 3, _BATCH // 3
 
-    steps = min(_STEPS * (3 if deep else 1), _PASSES * len(slates.targets) // _BATCH)
+    most_steps, passes, rate = _DEEP_SCHEDULE if deep else _SCHEDULE
+    steps = min(most_steps, passes * len(slates.targets) // _BATCH)
     optimiser = torch.optim.AdamW(blend.parameters(), weight_decay=_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, _RATE / (2 if deep else 1), total_steps=steps, pct_start=0.1
-    )
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.1)
     with progress("Fitting the blend", steps) as advance:
         for step in range(steps):
             optimiser.zero_grad()

@@ -14,7 +14,6 @@ from hypernext_engine.graph.users import is_current, trail_start
 from hypernext_engine.parsing import Histories
 from hypernext_engine.vocabulary import Index, find_row, find_rows
 
-"""The latest users that an item attends to."""
 EARLIER_ITEMS: Final = 4
 """The items before that visit which each of those users attends to."""
 ABSENT: Final = -1.0

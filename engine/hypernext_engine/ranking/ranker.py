@@ -98,7 +98,7 @@ class Ranker:
             anonymous = np.repeat(~personal, np.diff(slate.bounds))
             scores[anonymous] = self._trending(slate.features[anonymous])
         room = sum(query.k for query in queries)
-        best, chances, bounds = np.empty(room, np.int64), np.empty(room), np.zeros_like(slate.bounds)
+        best, chances, bounds = np.empty(room, np.int64), np.empty(room), np.zeros(len(queries) + 1, np.int64)
         cut(slate, scores, requests.asks, self._space.selection, best, chances, bounds)
         best = best[: bounds[-1]]
         suggestions = self._suggestions(slate.rows[best], chances[: len(best)], slate.distances[best])

@@ -21,6 +21,8 @@ _ROUTES: Final = {(method.encode(), path.encode()): (method, path) for method, p
 class _Reader:
     """Parses one read from the socket, and forgets it."""
 
+    _route: tuple[str, str] | None
+
     def __init__(self) -> None:
         self._parser = httptools.HttpRequestParser(self)
 
@@ -88,7 +90,9 @@ class ExpressProtocol(Protocol):
         if self._socket.is_closing():
             return
         closing = [(b"connection", b"close")] * self._is_last
-        lines = [b"%b: %b\r\n" % header for header in (*self.server_state.default_headers, *headers, *closing, JSON_TYPE)]
+        lines = [
+            b"%b: %b\r\n" % header for header in (*self.server_state.default_headers, *headers, *closing, JSON_TYPE)
+        ]
         self._socket.write(b"".join([STATUS_LINE[status], *lines, b"content-length: %d\r\n\r\n" % len(body), body]))
         if self._is_last:
             self._socket.close()
