@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, Final, Self
 
@@ -77,13 +78,11 @@ class Recommender:
         assert self.blend
         return self.blend({"features": features})[0]
 
-    def similar(self, item_id: str, query: Query) -> Answer | None:
-        """None for an unknown item."""
-        if self.item(item_id) is None:
-            return None
-        visit = pack_event(Event(item_id, query.at, self.profile.types[0].name))
-        query = replace(query, user_id="", stored=visit, history=(), basket=(), exclude=[*query.exclude, item_id])
-        return self.recommend([query], self._similar)[0]
+    def similar(self, asks: Sequence[tuple[str, Query]]) -> list[Answer | None]:
+        """For each pair of an item's id and the filters. None for an unknown item."""
+        known = (self.catalogue.items.rows([item_id for item_id, _ in asks]) != UNKNOWN).tolist()
+        answers = iter(self.recommend([self._as_visit(*ask) for ask in compress(asks, known)], self._similar))
+        return [next(answers) if is_known else None for is_known in known]
 
     def fold(self, log: bytes, imported: bool = False) -> Iterator[Callable[[], None]]:
         """Count packed events. Each window that closes yields a slow job, to be run before the fold goes on."""
@@ -154,6 +153,10 @@ class Recommender:
         size, static = len(self.catalogue), self.vectors.static.host
         trained = static[np.minimum(np.arange(size), len(static) - 1)]
         return list(self.catalogue.items.ids), trained, self.vectors.items.host[:size] - trained
+
+    def _as_visit(self, item_id: str, query: Query) -> Query:
+        visit = pack_event(Event(item_id, query.at, self.profile.types[0].name))
+        return replace(query, user_id="", stored=visit, history=(), basket=(), exclude=[*query.exclude, item_id])
 
     def _read_log(self, log: bytes) -> Array:
         entries = parse_log(log, self.catalogue.shelf)

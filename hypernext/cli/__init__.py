@@ -1,5 +1,6 @@
 """The `hypernext` command. Each command imports what it needs when it runs, so that serving never loads torch."""
 
+import gc
 import signal
 import sys
 from importlib.metadata import version
@@ -46,4 +47,7 @@ def main() -> None:
     # An exception in place of sudden death, so that drafts are removed and child processes end.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with mistakes_explained():
-        app(prog_name="hypernext")
+        try:
+            app(prog_name="hypernext")
+        finally:
+            gc.freeze()  # Spares the exit several walks over all the libraries' objects.

@@ -9,7 +9,7 @@ from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from hypernext_engine.queries import Answer, Query
 from hypernext_service import metrics
-from hypernext_service.batching import Batcher
+from hypernext_service.batching import Batcher, Job, Result
 from hypernext_service.replica import Replica
 from hypernext_service.store import histories
 from hypernext_service.store.connection import REDIS_ERRORS, Line
@@ -30,6 +30,7 @@ class Answering:
         self._stalled: dict[int, asyncio.Task[None]] = {}
         self._answers = {source: metrics.ANSWERS.labels(source) for source in ("model", "trending", "degraded")}
         self.ask = Batcher(self._answer, MAX_BATCH).submit
+        self.ask_for_similar = Batcher(self._answer_similar, MAX_BATCH).submit
 
     async def close(self) -> None:
         await self._line.close()
@@ -37,7 +38,7 @@ class Answering:
     async def _answer(self, queries: list[Query]) -> list[Reply | Exception]:
         degraded = await self._read_histories(queries)
         replica = self._replica()
-        answers = await replica.call(_recommend, replica.recommender.recommend, queries)
+        answers = await replica.call(_each_answered, replica.recommender.recommend, queries)
         model = replica.recommender.version.name
         replies = [
             answer if isinstance(answer, Exception) else reply(answer, model, id(query) in degraded)
@@ -48,6 +49,11 @@ class Answering:
         for source in set(sources):
             self._answers[source].inc(sources.count(source))
         return replies
+
+    async def _answer_similar(self, asks: list[tuple[str, Query]]) -> list[Reply | Exception | None]:
+        replica = self._replica()
+        answers = await replica.call(_each_answered, replica.recommender.similar, asks)
+        return [reply(each, replica.recommender.version.name) if isinstance(each, Answer) else each for each in answers]
 
     async def _read_histories(self, queries: list[Query]) -> set[int]:
         """Fill in the stored histories. Returns the identities of the queries that must do without."""
@@ -99,11 +105,11 @@ def reply(answer: Answer, model: str, degraded: bool = False) -> Reply:
     return {"items": items, "source": "degraded" if degraded else source, "model": model, "history_used": history_used}
 
 
-def _recommend(recommend: Callable[[list[Query]], list[Answer]], queries: list[Query]) -> list[Answer | Exception]:
+def _each_answered(answer: Callable[[list[Job]], list[Result]], jobs: list[Job]) -> list[Result | Exception]:
     """A query that makes the recommender fail must not take the rest of its batch with it."""
     try:
-        return [*recommend(queries)]
+        return [*answer(jobs)]
     except Exception as error:
-        if len(queries) == 1:
+        if len(jobs) == 1:
             return [error]
-    return [_recommend(recommend, [query])[0] for query in queries]
+    return [_each_answered(answer, [job])[0] for job in jobs]

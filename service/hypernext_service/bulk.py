@@ -13,7 +13,6 @@ import polars as pl
 
 from hypernext_engine.frames import Dataset, log_records
 from hypernext_engine.items import Item
-from hypernext_service.archive import ownership
 from hypernext_service.archive.files import Archive
 from hypernext_service.options import Options
 from hypernext_service.store import catalogue, log, people
@@ -69,6 +68,7 @@ def export_events(options: Options) -> pl.DataFrame:
 
 def stored_dataset(options: Options, known: Iterable[Item] = ()) -> tuple[Dataset, list[int]]:
     """Every stored event, the catalogue laid over the `known` items, and the log positions that the events reach."""
+    from hypernext_service.archive.ownership import read_events  # Imports Numba, which an import can do without.
 
     async def run() -> tuple[Dataset, list[int]]:
         async with open_store(options) as store:
@@ -76,7 +76,7 @@ def stored_dataset(options: Options, known: Iterable[Item] = ()) -> tuple[Datase
             with archive.lock():
                 positions = [max(head.position, store.created) for head in await log.heads(store)]
                 await archive.extend(store, positions)
-                events = ownership.read_events(archive)
+                events = read_events(archive)
                 _warn_of_gaps(archive)
             items = {item.item_id: item for item in known}
             items |= {item.item_id: item for item in catalogue.changed_items(await catalogue.read(store), items.get)}
@@ -141,7 +141,9 @@ def _packed_calls(store: Store, events: pl.DataFrame) -> Iterator[tuple[dict[int
 def _is_erased(events: pl.DataFrame, tombstones: dict[int, int]) -> pl.Series:
     if not tombstones:
         return pl.repeat(False, len(events), eager=True)
-    erased_at = ownership.user_keys(events["user_id"]).replace_strict(tombstones, default=None, return_dtype=pl.Int64)
+    from hypernext_service.archive.ownership import user_keys
+
+    erased_at = user_keys(events["user_id"]).replace_strict(tombstones, default=None, return_dtype=pl.Int64)
     return (events["timestamp"] <= erased_at // 1000).fill_null(False)
 
 

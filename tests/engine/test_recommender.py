@@ -54,7 +54,7 @@ def test_a_new_item_is_recommended_after_its_first_few_events(shop):
     (found,) = [item for item in ask(shop, "p1", kind="view", explain=True).items if item["item_id"] == "new"]
     assert found["because"]["events"] == [{"item_id": "p1", "title": shop.item("p1").title}]
     assert {"transitions", "similar_users", "trending"} & set(found["because"]["signals"])
-    assert ids(shop.similar("new", Query(NOW)))[:1] == ["p1"]
+    assert ids(*shop.similar([("new", Query(NOW))]))[:1] == ["p1"]
 
 
 @pytest.mark.parametrize("spacing", [1, DAY])
@@ -69,10 +69,12 @@ def test_one_user_cannot_push_an_item_into_other_lists(shop, spacing):
 def test_similar_items_share_a_category_when_nothing_else_is_known(shop, shop_dataset):
     category = shop_dataset.items[0].categories[0]
     shop.put_items([Item("cold", categories=(category,))])
-    similar = ids(shop.similar("cold", Query(NOW, k=3)))
+    unknown, cold, warm = shop.similar([(item, Query(NOW, k=3)) for item in ("no such", "cold", "p1")])
+    similar = ids(cold)
     assert [shop.item(item).categories[0] for item in similar] == [category] * 3
     assert "cold" not in similar
-    assert shop.similar("no such", Query(NOW)) is None
+    assert unknown is None
+    assert ids(warm) == ids(*shop.similar([("p1", Query(NOW, k=3))]))
 
 
 def test_imported_events_that_training_counted_are_not_counted_again(shop):

@@ -20,10 +20,11 @@ from hypernext_engine.ranking.candidates import (
     FROM_NEARBY,
     SPARE_SHORTLIST,
 )
+from hypernext_engine.ranking.cut import cut
 from hypernext_engine.ranking.explanation import lifting_events, lifting_signals
 from hypernext_engine.ranking.features import Features
 from hypernext_engine.ranking.requests import Requests, read_queries
-from hypernext_engine.ranking.slate import Encoded, Recipe, Slate, cut, fill_slate, find_personal
+from hypernext_engine.ranking.slate import Encoded, Recipe, Slate, fill_slate, find_personal
 from hypernext_engine.ranking.workspace import MOST_CANDIDATES, Workspace
 from hypernext_engine.vectors import Vectors
 

@@ -1,16 +1,14 @@
-"""A batch's candidates with their features, and the cut to the best k. Training the blend reads the same slates."""
+"""A batch's candidates with their features. Training the blend reads the same slates."""
 
-import math
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from hypernext_engine.catalogue import Shelf
-from hypernext_engine.compiled import Array, dot, helper, kernel
-from hypernext_engine.event_types import TYPE_GROUPS
+from hypernext_engine.compiled import Array, helper, kernel
 from hypernext_engine.geography import distance_km
 from hypernext_engine.graph.popularity import popularity_factor
-from hypernext_engine.graph.state import DAYS, HOURS, MONTHS, SCALES, WEEKS, YEARS, Graph
+from hypernext_engine.graph.state import YEARS, Graph
 from hypernext_engine.parsing import Histories
 from hypernext_engine.ranking.candidates import (
     FROM_NEARBY,
@@ -22,12 +20,12 @@ from hypernext_engine.ranking.candidates import (
     propose_popular,
 )
 from hypernext_engine.ranking.eligibility import clear_filters, locate, set_filters
+from hypernext_engine.ranking.item_evidence import read_encoder, read_graph
 from hypernext_engine.ranking.own_evidence import count_categories, count_repeats, describe_user, last_strong
 from hypernext_engine.ranking.place_evidence import count_places, count_usual_places, pull_of_position
 from hypernext_engine.ranking.requests import Requests
 from hypernext_engine.ranking.shared_evidence import compare_bearings, compare_eras, count_links, find_sources
 from hypernext_engine.ranking.workspace import Workspace, clear_marks
-from hypernext_engine.selection import Selection, offer, rank, start
 
 _STRANGER_PENALTY: Final = 10.0
 
@@ -118,9 +116,9 @@ def fill_slate(
             count_links(space, graph)
             compare_bearings(space, graph)
             compare_eras(space, graph)
-        _read_graph(space, graph, is_encoded)
+        read_graph(space, graph, is_encoded)
         if is_encoded:
-            _read_encoder(space, encoded.vectors[vector], encoded.table)
+            read_encoder(space, encoded.vectors[vector], encoded.table)
         if has_evidence and recipe.repeats:
             count_repeats(space, graph, shelf, steps, at, recipe.longest_gap)
         if has_evidence and recipe.categories:
@@ -192,69 +190,3 @@ def _squash(value: float) -> float:
     """log2(1 + value), straight between powers of two: a float's bits are that already."""
     bits = np.float32(np.float32(1) + value).view(np.int32)
     return float(np.float32(bits) * np.float32(2.0**-23) - np.float32(127))
-
-
-@helper
-def _read_graph(space: Workspace, graph: Graph, is_encoded: bool) -> None:
-    clock, best = graph.clock[0], np.float32(0)
-    experience = math.log2(2 + space.evidence[0].user_events)
-    factors = (
-        10 * popularity_factor(graph, HOURS),
-        10 * popularity_factor(graph, DAYS),
-        4 * popularity_factor(graph, WEEKS),
-        2 * popularity_factor(graph, MONTHS),
-        popularity_factor(graph, YEARS),
-    )
-    for place in range(space.progress[0].candidates):
-        row, own = space.candidates[place], space.evidence[place]
-        item = graph.items[row]
-        for scale in range(SCALES):
-            own.popularity[scale] = item.popularity[scale] * factors[scale]
-        for group in range(TYPE_GROUPS):
-            own.type_popularity[group] = item.by_type[group] * factors[WEEKS]
-        own.trained = item.trained * is_encoded
-        own.age = min((clock.now - item.born) / clock.per_day, 100) * 4
-        own.idle = min((clock.now - item.touched) / clock.per_day, 100) * 50
-        share = np.float32(0.3) / np.sqrt(own.popularity[YEARS] + np.float32(1))  # Which makes these cosines.
-        own.together, own.together_near = own.together * share, own.together_near * share
-        own.at_once_near *= share
-        own.together_squares *= share * share / np.float32(3)
-        own.audience, own.follow_on = item.audience**2, 10 * item.follow_on
-        own.audience_gap = 3 * abs(item.audience - experience)
-        best = max(best, own.forward + own.backward)
-    for own in space.evidence[: space.progress[0].candidates]:
-        own.user_best_link = best
-
-
-@helper
-def _read_encoder(space: Workspace, vector: Array, table: Array) -> None:
-    """Scores become log-probabilities among the candidates, which mean the same under any encoder."""
-    evidence, best, total = space.evidence[: space.progress[0].candidates], -math.inf, 0.0
-    for place, own in enumerate(evidence):
-        own.encoder = dot(vector, table[space.candidates[place]])
-        best = max(best, own.encoder)
-    for own in evidence:
-        total += 1 / (1 + (best - own.encoder) / 4) ** 4  # Close enough to an exponential, and far cheaper.
-    normaliser = best + math.log(total)
-    for own in evidence:
-        own.encoder, own.user_confidence = own.encoder - normaliser, 1 + 100 / total
-
-
-@kernel
-def cut(
-    slate: Slate, scores: Array, asks: Array, selection: Selection, best: Array, chances: Array, bounds: Array
-) -> None:
-    """Each query's k best candidates in order, with their softmax shares. Ties go to the earlier candidate."""
-    for query in range(len(bounds) - 1):
-        first, stop = slate.bounds[query], slate.bounds[query + 1]
-        start(selection, asks[query + 1].k)
-        for candidate in range(first, stop):
-            scores[candidate] += slate.pulls[candidate]
-            offer(selection, scores[candidate], candidate)
-        k, total = rank(selection), np.float32(0)
-        bounds[query + 1], top = bounds[query] + k, selection.scores[0]
-        for score in scores[first:stop]:
-            total += np.exp(score - top)
-        for place in range(k):
-            best[bounds[query] + place] = selection.rows[place]
-            chances[bounds[query] + place] = np.exp(selection.scores[place] - top) / total

@@ -5,7 +5,6 @@ from typing import Final
 import orjson
 
 from hypernext_engine.events import RECORD_END, USER_END
-from hypernext_engine.hashing import user_key
 from hypernext_service.store import histories
 from hypernext_service.store.core import Script, Store
 
@@ -59,7 +58,7 @@ async def erase(store: Store, user_id: str) -> dict[int, int]:
                 found.append(visitor)
     # The account goes last, so that a retry after a crash still finds its visitors.
     for member in reversed(found):
-        position = await store.run(ERASE, store.partition_of(member), member, user_key(member))
+        position = await store.run(ERASE, store.partition_of(member), member, _key(member))
     return {store.partition_of(user_id): int(position)}
 
 
@@ -90,9 +89,17 @@ async def _forget_expired_visitors(store: Store, account: str) -> None:
 
 
 async def _erased_since(store: Store, user_id: str, position: int) -> bool:
-    erased = await store.command("HGET", store.key(store.partition_of(user_id), "erased"), user_key(user_id))
+    erased = await store.command("HGET", store.key(store.partition_of(user_id), "erased"), _key(user_id))
     return erased is not None and int(erased) > position
 
 
 def _visitors_key(store: Store, account: str) -> bytes:
     return store.key(store.partition_of(account), f"visitors:{account}")
+
+
+def _key(user_id: str) -> int:
+    from hypernext_engine.hashing import (
+        user_key,
+    )  # Numba takes a fifth of a second to import, and few commands need it.
+
+    return user_key(user_id)

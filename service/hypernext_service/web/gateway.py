@@ -75,6 +75,8 @@ class Gateway:
 
         def finish(outcome: asyncio.Future[object]) -> None:
             self._pending -= 1
+            if outcome.cancelled():  # The server is ending.
+                return
             extra: Headers
             try:
                 status, content, extra = 200, _as_json(outcome.result()), []

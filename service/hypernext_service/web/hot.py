@@ -9,7 +9,6 @@ from pydantic import TypeAdapter
 
 from hypernext_engine.events import USER_END, Event, pack_event
 from hypernext_engine.queries import Query
-from hypernext_service.answering import reply
 from hypernext_service.ingesting import Posted
 from hypernext_service.service import Service
 from hypernext_service.web import replies, requests
@@ -45,11 +44,11 @@ def post_recommendations(service: Service, body: bytes) -> Awaitable[object]:
 
 
 async def get_similar(service: Service, query_string: bytes) -> object:
-    fields, replica = _similar_query(_parameters(query_string)), service.replica
-    answer = await replica.call(replica.recommender.similar, fields["item_id"], _query(fields))
+    fields = _similar_query(_parameters(query_string))
+    answer = await service.answering.ask_for_similar((fields["item_id"], _query(fields)))
     if answer is None:
         raise RefusalError(404, "There is no such item.", "item_id")
-    return reply(answer, replica.recommender.version.name)
+    return answer
 
 
 ROUTES: Final[dict[tuple[str, str], Callable[[Service, bytes], Awaitable[object]]]] = {
