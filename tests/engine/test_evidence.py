@@ -56,7 +56,7 @@ def test_own_visits_are_grouped_by_place_and_bounded(city_of_forty):
     city, visited = city_of_forty, [["i1", "i2", "i1", "i3"], [f"i{n}" for n in range(40)]]
     queries = [Query(NOW, stored=history(*items)) for items in visited]
     histories = read_queries(queries, city.catalogue, city.graph.types, city.profile)[1]
-    visits, ids = OwnVisits.of(histories, 128, city.catalogue.shelf), city.catalogue.items.ids
+    visits, ids = OwnVisits.of(histories, np.array([0, 1]), 128, city.catalogue.shelf), city.catalogue.items.ids
     assert [ids[row] for row in visits.own_places.flat[visits.visit_places]] == (
         visited[0][::-1] + visited[1][::-1][:PLACES]
     )

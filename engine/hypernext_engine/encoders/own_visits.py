@@ -32,17 +32,19 @@ class OwnVisits(NamedTuple):
     """[check-in, trait]: its order, its age, where the user came from, and its hour as against the present one."""
 
     @classmethod
-    def of(cls, histories: Histories, most: int, shelf: Shelf) -> Self:
+    def of(cls, histories: Histories, ended: Array, most: int, shelf: Shelf) -> Self:
+        """`ended` is 1 for each query whose last trajectory is over."""
         queries = len(histories.stops)
         places = np.zeros((queries, PLACES), np.int64), np.zeros((queries, PLACES, PLACE_TRAITS), np.int32)
         visits = np.empty(queries * most, np.int64), np.empty((queries * most, VISIT_TRAITS), np.int32)
-        count = _describe(histories, most, shelf.facts, *places, *visits)
+        count = _describe(histories, ended, most, shelf.facts, *places, *visits)
         return cls(*places, visits[0][:count], visits[1][:count])
 
 
 @kernel
 def _describe(
     histories: Histories,
+    ended: Array,
     most: int,
     facts: Array,
     own_places: Array,
@@ -53,8 +55,7 @@ def _describe(
     count = 0
     for query in range(len(own_places)):
         steps, places, met = histories.steps[histories.starts[query] : histories.stops[query]], own_places[query], 0
-        now = steps[-1]
-        has_ended = histories.at[query] - now.time > DAY
+        now, has_ended = steps[-1], ended[query]
         for back in range(min(len(steps), most)):
             step, place = steps[-1 - back], met
             for other in range(met):

@@ -93,7 +93,7 @@ class STHGCNInputs(Encoder):
         ended = (histories.at - steps["time"][histories.stops - 1] > DAY).astype(np.int64)
         return {
             **inputs,
-            **OwnVisits.of(histories, section.own_check_ins, shelf)._asdict(),
+            **OwnVisits.of(histories, ended, section.own_check_ins, shelf)._asdict(),
             **{f"own_{name}": array for name, array in own_links._asdict().items()},
             **{f"other_{name}": array for name, array in other_links._asdict().items()},
             "lasts": (inputs["firsts"] + lengths - 1)[own[:, 0]],
