@@ -12,20 +12,20 @@ from hypernext_service import metrics
 from hypernext_service.batching import Batcher, Job, Result
 from hypernext_service.replica import Replica
 from hypernext_service.store import histories
-from hypernext_service.store.connection import REDIS_ERRORS, Line
+from hypernext_service.store.connection import REDIS_ERRORS
 from hypernext_service.store.core import Store
+from hypernext_service.store.line import Line
 
 Reply = dict[str, Any]
 
 MAX_BATCH: Final = 128
-READ_PATIENCE_SECONDS: Final = 0.9
-GRACE_SECONDS: Final = 0.1
 
 
 class Answering:
     def __init__(self, store: Store, replica: Callable[[], Replica]) -> None:
         self._store = store
         self._replica = replica
+        self._loop = asyncio.get_running_loop()
         self._line = Line(store.client)
         self._stalled: dict[int, asyncio.Task[None]] = {}
         self._answers = {source: metrics.ANSWERS.labels(source) for source in ("model", "trending", "degraded")}
@@ -36,6 +36,7 @@ class Answering:
         await self._line.close()
 
     async def _answer(self, queries: list[Query]) -> list[Reply | Exception]:
+        self._loop.call_soon(metrics.BATCH_SIZE.observe, len(queries))  # Which is while Redis works.
         degraded = await self._read_histories(queries)
         replica = self._replica()
         answers = await replica.call(_each_answered, replica.recommender.recommend, queries)
@@ -44,7 +45,6 @@ class Answering:
             answer if isinstance(answer, Exception) else reply(answer, model, id(query) in degraded)
             for query, answer in zip(queries, answers, strict=True)
         ]
-        metrics.BATCH_SIZE.observe(len(queries))
         sources = [each["source"] for each in replies if isinstance(each, dict)]
         for source in set(sources):
             self._answers[source].inc(sources.count(source))
@@ -70,19 +70,13 @@ class Answering:
     async def _read(self, partition: int, queries: list[Query]) -> bool:
         if partition in self._stalled:
             return False
-        loop, limit = asyncio.get_running_loop(), asyncio.timeout(None)
-        # In two steps, so that a pause of this process is not taken for one of Redis: the reply gets its turn between.
-        timer = loop.call_later(READ_PATIENCE_SECONDS, lambda: limit.reschedule(loop.time() + GRACE_SECONDS))
         try:
-            async with limit:
-                found = await histories.read(self._store, partition, [query.user_id for query in queries], self._line)
+            found = await histories.read(self._store, partition, [query.user_id for query in queries], self._line)
         except TimeoutError:
             self._stalled[partition] = asyncio.create_task(self._wait_out_stall(partition))
             return False
         except REDIS_ERRORS:
             return False
-        finally:
-            timer.cancel()
         for query, (user_id, stored) in zip(queries, found, strict=True):
             query.user_id, query.stored = user_id, stored
         return True

@@ -9,7 +9,6 @@ from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import BusyLoadingError, RedisClusterException, RedisError, ResponseError
-from redis.exceptions import ConnectionError as RedisConnectionError
 
 from hypernext_engine.errors import InputError
 from hypernext_service.errors import StoreError
@@ -48,33 +47,6 @@ def connect(url: str) -> Client:
             "The Redis URL is not valid. Write it as redis://USER:PASSWORD@HOST:PORT/DB, "
             "with any of / ? # @ in the password percent-encoded."
         ) from None
-
-
-class Line:
-    """A connection of one reader's own. The client's pool, hooks and timers take several times as long as a read.
-
-    The caller sets the time limit, and sends one command at a time. A cluster's commands need the client's routing.
-    """
-
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._connection = None
-        if isinstance(client, Redis):
-            pool = client.connection_pool
-            settings: dict[str, Any] = pool.connection_kwargs | {"socket_timeout": None}
-            self._connection = pool.connection_class(**settings)
-
-    async def command(self, *words: bytes | str) -> Any:
-        if self._connection:
-            # It may have been closed at the other end long ago. Then the client reads, and the next call reconnects.
-            with suppress(RedisConnectionError):
-                await self._connection.send_packed_command(self._connection.pack_command(*words), check_health=False)
-                return await self._connection.read_response()
-        return await self._client.execute_command(*words)
-
-    async def close(self) -> None:
-        if self._connection:
-            await self._connection.disconnect()
 
 
 def address(url: str) -> str:

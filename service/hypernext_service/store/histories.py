@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Final, Literal, NamedTuple
 
 from hypernext_engine.events import RECORD_END, USER_END
-from hypernext_service.store.connection import Line
 from hypernext_service.store.core import Script, Store
+from hypernext_service.store.line import Line
 from hypernext_service.store.log import EVENT_KINDS, tail
 
 Source = Literal["event", "imported", "moved"]
@@ -60,7 +60,7 @@ async def read(
     base = store.key(partition, "h:")
     values = await (line or store).command("MGET", *[base + user_id.encode() for user_id in user_ids])
     return [
-        await _followed(store, user_id) if value and value[:1] == USER_END else (user_id, value or b"")
+        await _followed(store, user_id, line) if value and value[:1] == USER_END else (user_id, value or b"")
         for user_id, value in zip(user_ids, values, strict=True)
     ]
 
@@ -104,14 +104,14 @@ async def scan_keys(store: Store, partition: int, start: str) -> AsyncIterator[l
             return
 
 
-async def _followed(store: Store, user_id: str) -> tuple[str, bytes]:
+async def _followed(store: Store, user_id: str, line: Line | None = None) -> tuple[str, bytes]:
     chain = [user_id]
-    while (value := await store.command("GET", key_of(store, chain[-1])) or b"")[:1] == USER_END:
+    while (value := await (line or store).command("GET", key_of(store, chain[-1])) or b"")[:1] == USER_END:
         account = value[1:].decode()
         if account in chain:
             # Opposite merges ran at once. Every reader of the ring picks the same member to be the account.
             await store.run(UNLINK, store.partition_of(first := min(chain[chain.index(account) :])), first)
-            return await _followed(store, user_id)
+            return await _followed(store, user_id, line)
         chain.append(account)
     return chain[-1], value
 
