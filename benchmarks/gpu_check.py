@@ -3,7 +3,7 @@
     python -m benchmarks.gpu_check [--device cpu]
 
 It trains a small model with each encoder, and needs neither Redis nor the web libraries. With `--device cpu` the same
-checks compare the CPU with itself, which only shows that they run.
+checks compare the CPU with itself, with and without binding.
 """
 
 import argparse
@@ -72,6 +72,7 @@ def check(version: ModelVersion, later: Dataset, device: Device, folder: Path) -
     histories = stored_histories(later.events, later.events["user_id"].unique(maintain_order=True)[:64])
     queries = [Query(time, user, stored) for user, (stored, _, time) in histories.items()]
     on_cpu, on_device = Recommender.load(version), Recommender.load(version, device=device)
+    on_device.runtime.binds = True
     inputs = exercise(on_cpu, later, queries)
     exercise(on_device, later, queries)
 
@@ -79,9 +80,10 @@ def check(version: ModelVersion, later: Dataset, device: Device, folder: Path) -
     passed = np.allclose(table.value.numpy()[: table.rows], on_cpu.vectors.items.host[: table.rows], atol=TOLERANCE)
     print(f"{on_cpu.profile.encoder} on {on_device.provider}: rows written in place {'agree' if passed else 'DIFFER'}")
     for name, network in networks(on_device).items():
-        expected, found = networks(on_cpu)[name](inputs[name])[0], network(inputs[name])[0]
+        expected, found = (np.concatenate(run(inputs[name]), axis=None) for run in (networks(on_cpu)[name], network))
         if name == "shortlist":  # Near ties may swap places, so the scores are compared.
-            expected, found = (table.host[rows] @ inputs[name]["queries"][..., None] for rows in (expected, found))
+            queries = inputs[name]["queries"][..., None]
+            expected, found = (table.host[rows.reshape(len(queries), -1)] @ queries for rows in (expected, found))
         difference, wrong = float(np.abs(expected - found).max()), misplaced(on_device, name, inputs[name], folder)
         is_good = difference < TOLERANCE and not wrong and network.session.get_providers()[0] == on_device.provider
         cpu_ms, device_ms = (

@@ -11,6 +11,14 @@ SAMPLE_EVENTS = 6000
 collect_ignore = ["release"]  # Run by name alone: see its conftest.py.
 
 
+@pytest.fixture(scope="session", autouse=True)
+def checked_kernels():
+    """In this process only: the commands that tests start run as users' do."""
+    from hypernext_engine import compiled
+
+    compiled.check_steady_kernels = True
+
+
 @pytest.fixture(scope="session")
 def quick_settings():
     from hypernext_engine.settings import Settings

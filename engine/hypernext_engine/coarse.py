@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hypernext_engine.arrays import grown
-from hypernext_engine.compiled import Array, dot, helper, kernel
+from hypernext_engine.compiled import Array, dot, helper, steady_kernel
 from hypernext_engine.runtime import Table
 from hypernext_engine.selection import Selection, offer, rank, start, thin
 
@@ -22,7 +22,7 @@ _LEVELS: Final = 127
 
 class CoarseScorer:
     _codes: Array
-    """[tile, column, row in the tile]"""
+    """[tile, pair of columns, row in the tile]: 256 times the first column's code, plus the second's, plus 128."""
     _longest: float
     """The greatest length of a row's codes."""
 
@@ -39,7 +39,7 @@ class CoarseScorer:
         if np.abs(codes).max() > _LEVELS:
             self._quantise_all()
         else:
-            self._codes[rows // _TILE, :, rows % _TILE] = codes
+            self._codes[rows // _TILE, :, rows % _TILE] = 256 * codes[:, ::2] + codes[:, 1::2] + 128
             self._longest = max(self._longest, float(np.linalg.norm(codes, axis=1).max()))
 
     def shortlist(self, queries: Array, length: int) -> Array:
@@ -48,24 +48,24 @@ class CoarseScorer:
             self._limit = length + _SPARE
             self._selections = Selection.sized(self._limit, len(queries))
         levels, shortlists = np.empty(queries.shape, np.int16), np.empty((len(queries), length), np.int64)
-        table, codes = self._table.host[: self._table.rows], self._codes
+        table, codes = self._table.used, self._codes
         _shortlist(
             queries, table, codes, self._step, self._longest, levels, self._scratch, self._selections, shortlists
         )
         return shortlists
 
     def _quantise_all(self) -> None:
-        values = self._table.host[: self._table.rows]
+        values = self._table.used
         low, high = values.min(0), values.max(0)
         # With a margin, so that vectors can move a little without all this being done again.
         self._middle, self._step, self._longest = (low + high) / 2, 0.6 * (high - low + 1e-6) / _LEVELS, 1.0
-        self._codes = np.zeros((0, values.shape[1], _TILE), np.int8)
+        self._codes = np.zeros((0, values.shape[1] // 2, _TILE), np.int16)
         for first in range(0, len(values), _CHUNK):
             chunk = values[first : first + _CHUNK]
             self.update(np.arange(first, first + len(chunk)), chunk)
 
 
-@kernel
+@steady_kernel
 def _shortlist(
     queries: Array,
     table: Array,
@@ -114,15 +114,23 @@ def _quantise_query(query: Array, step: Array, longest: float, levels: Array) ->
 
 @helper
 def _score_tile(codes: Array, levels: Array, sums: Array) -> None:
-    """Eight columns at a time, so that a row's sum is loaded and stored once for them all."""
+    """Eight columns at a time, so that a row's sum is loaded and stored once for them all.
+
+    Widening bytes would take longer than multiplying them. So a pair is multiplied whole by its second column's level,
+    and what that wrongly adds for the first column is taken back. Only the final sums need to fit in 16 bits.
+    """
+    offset = 0
+    for level in levels[1::2]:
+        offset -= 128 * level
     for row in range(len(sums)):
-        sums[row] = 0
-    for first in range(0, len(levels), 8):
-        part, weights = codes[first : first + 8], levels[first : first + 8]
-        a, b, c, d, e, f, g, h = weights
+        sums[row] = offset
+    for first in range(0, len(codes), 4):
+        part = codes[first : first + 4]
+        a, b, c, d, e, f, g, h = levels[2 * first : 2 * first + 8]
+        a, c, e, g = np.int16(a - 256 * b), np.int16(c - 256 * d), np.int16(e - 256 * f), np.int16(g - 256 * h)
         for row in range(len(sums)):
-            left = a * part[0, row] + b * part[1, row] + c * part[2, row] + d * part[3, row]
-            sums[row] += left + e * part[4, row] + f * part[5, row] + g * part[6, row] + h * part[7, row]
+            w, x, y, z = part[0, row], part[1, row], part[2, row], part[3, row]
+            sums[row] += a * (w >> 8) + b * w + c * (x >> 8) + d * x + e * (y >> 8) + f * y + g * (z >> 8) + h * z
 
 
 @helper

@@ -1,4 +1,4 @@
-"""The two decorators behind every compiled loop.
+"""The decorators behind every compiled loop.
 
 Compiled code never allocates: callers hand it arrays to fill. That lets Numba drop its reference counting, which
 otherwise costs more than the loops themselves when state travels as tuples of arrays.
@@ -9,7 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any, Final, TypeAlias, TypeVar, cast
 
@@ -25,6 +25,7 @@ Record: TypeAlias = Any
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS: Final = {"_nrt": False, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 _CACHE: Final = Path(os.environ.get("NUMBA_CACHE_DIR") or Path("~/.cache/hypernext").expanduser())
+check_steady_kernels = False
 
 
 class _LightCache(FunctionCache):  # type: ignore[misc]
@@ -47,6 +48,29 @@ def kernel(function: _Function) -> _Function:
         numba.config.CACHE_DIR = previous
 
 
+def steady_kernel(function: _Function) -> _Function:
+    """A kernel whose every call has the argument types of its first, array layouts included.
+
+    Working out those types takes longer than most kernels do for a lone request, so it is done once. The tests set
+    `check_steady_kernels`, under which other types are an error.
+    """
+    compiled: Any = kernel(function)
+    entry_point = None
+
+    @wraps(function)
+    def call(*arguments: object) -> object:
+        nonlocal entry_point
+        if entry_point:
+            return entry_point(*arguments)
+        result = compiled(*arguments)
+        compiled.disable_compile()
+        if not check_steady_kernels:
+            (entry_point,) = (overload.entry_point for overload in compiled.overloads.values())
+        return result
+
+    return cast(_Function, call)
+
+
 def helper(function: _Function) -> _Function:
     """Compile a function that only other compiled functions call. It has no entry point for Python."""
     compile_inline = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
@@ -66,3 +90,10 @@ def dot(a: Array, b: Array) -> float:
     for place in range(len(a)):
         total += a[place] * b[place]
     return float(total)
+
+
+@helper
+def squash(value: float) -> float:
+    """log2(1 + value), straight between powers of two: a float's bits are that already."""
+    bits = np.float32(np.float32(1) + np.float32(value)).view(np.int32)
+    return np.float32(bits) * np.float32(2.0**-23) - np.float32(127)  # type: ignore[return-value]

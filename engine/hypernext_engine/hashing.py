@@ -15,7 +15,7 @@ def mix(value: int) -> int:
 
 
 @helper
-def read_key(packed: Array, position: int) -> tuple[int, int]:
+def read_key(packed: Array | bytes, position: int) -> tuple[int, int]:
     """The key of the text at `position`, and the position after the mark that ends it."""
     state = 0x4BF29CE484222325
     while packed[position] < 0xFD:

@@ -6,7 +6,7 @@ from typing import Final, NamedTuple, Self
 import numpy as np
 
 from hypernext_engine.catalogue import Shelf
-from hypernext_engine.compiled import Array, helper, kernel
+from hypernext_engine.compiled import Array, helper, kernel, steady_kernel
 from hypernext_engine.event_types import find_type, is_strong
 from hypernext_engine.events import RECORD_END, TIME_BYTES, TIME_ORIGIN
 from hypernext_engine.hashing import read_key
@@ -33,8 +33,6 @@ class Histories(NamedTuple):
     def strong(self) -> Self:
         """Without the events that no encoder was trained on."""
         keep = self.steps["strong"]
-        if np.count_nonzero(keep) == len(keep):
-            return self
         before = np.concatenate([[0], np.cumsum(keep)])
         return self._replace(steps=self.steps[keep], starts=before[self.starts], stops=before[self.stops])
 
@@ -49,16 +47,16 @@ def parse_log(packed: bytes, shelf: Shelf) -> Array:
     return entries
 
 
-def parse_histories(packed: Sequence[bytes], at: Array, users: Array, shelf: Shelf, types: Array) -> Histories:
-    """Events whose items the catalogue lacks are left out."""
-    joined = b"".join(packed)
-    steps, bounds = np.empty(len(joined) // _SHORTEST_RECORD, STEP), np.zeros(len(packed) + 1, np.int64)
-    _parse_histories(np.frombuffer(joined, np.uint8), np.array([*map(len, packed)]), shelf, types, steps, bounds)
-    return Histories(steps[: bounds[-1]], bounds[:-1], bounds[1:], at, users)
+def parse_histories(histories: Sequence[tuple[str, bytes]], at: Array, shelf: Shelf, types: Array) -> Histories:
+    """From pairs of a user's id and their packed events. Events whose items the catalogue lacks are left out."""
+    joined = b"".join([b"%b\xfd%b\xfd" % (user_id.encode(), packed) for user_id, packed in histories])
+    steps, numbers = np.empty(len(joined) // _SHORTEST_RECORD, STEP), np.empty((3, len(at)), np.int64)
+    count = _parse_histories(joined, shelf, types, steps, numbers)
+    return Histories(steps[:count], numbers[0], numbers[1], at, numbers[2])
 
 
 @helper
-def _read_record(packed: Array, position: int, shelf: Shelf) -> tuple[int, int, int, int]:
+def _read_record(packed: Array | bytes, position: int, shelf: Shelf) -> tuple[int, int, int, int]:
     """The item's row, the type's key, the time, and the position of the next record."""
     item, position = read_key(packed, position)
     kind, position = read_key(packed, position)
@@ -78,12 +76,14 @@ def _parse_log(packed: Array, shelf: Shelf, entries: Array) -> None:
         entry.item, entry.type, entry.time, position = _read_record(packed, entry.id_at, shelf)
 
 
-@kernel
-def _parse_histories(packed: Array, sizes: Array, shelf: Shelf, types: Array, steps: Array, bounds: Array) -> None:
-    position, count = 0, 0
-    for history in range(len(sizes)):
-        end, any_strong = position + sizes[history], False
-        while position < end:
+@steady_kernel
+def _parse_histories(packed: bytes, shelf: Shelf, types: Array, steps: Array, numbers: Array) -> int:
+    """Each user's id and each history ends with `USER_END`. Returns the number of steps."""
+    starts, stops, users, position, count = numbers[0], numbers[1], numbers[2], 0, 0
+    for history in range(len(users)):
+        users[history], position = read_key(packed, position)
+        starts[history], any_strong = count, False
+        while packed[position] != 0xFD:
             item, kind, time, position = _read_record(packed, position, shelf)
             if item != UNKNOWN:
                 step = steps[count]
@@ -93,6 +93,7 @@ def _parse_histories(packed: Array, sizes: Array, shelf: Shelf, types: Array, st
                 any_strong |= step.strong
                 count += 1
         if not any_strong:  # A visitor who has only browsed is still owed a personal answer.
-            for step in steps[bounds[history] : count]:
+            for step in steps[starts[history] : count]:
                 step.strong = not types[step.type].hides
-        bounds[history + 1] = count
+        stops[history], position = count, position + 1
+    return count

@@ -136,8 +136,7 @@ class Recommender:
 
     def save(self, folder: Path) -> None:
         """Write a snapshot into an empty folder."""
-        dynamic = self.vectors.dynamic
-        Snapshot(self.catalogue, self.graph, self.vectors.encoder.state, dynamic.host[: dynamic.rows]).save(folder)
+        Snapshot(self.catalogue, self.graph, self.vectors.encoder.state, self.vectors.dynamic.used).save(folder)
 
     def status(self) -> dict[str, Any]:
         return {

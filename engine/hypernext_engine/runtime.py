@@ -37,6 +37,8 @@ class Runtime:
                 "hypernext[gpu] installed in place of hypernext[cpu]. Use --device cpu to serve without a card."
             )
         self.device = "cuda" if self.provider == CUDA else "cpu"
+        self.binds = self.device != "cpu"
+        """Whether tables are bound to graphs. On a CPU it is quicker to pass them, and only tests bind them."""
         self.row_writer = self.session("write_rows")
 
     def session(self, name: str, profile: Path | None = None) -> Any:
@@ -56,13 +58,14 @@ class Table:
     """A matrix on the device, with a copy that compiled code reads. On a CPU the two are the same memory."""
 
     def __init__(self, runtime: Runtime, values: Array) -> None:
-        self._runtime, self.rows = runtime, len(values)
-        self._upload(values)
+        self._runtime = runtime
+        self._upload(np.asarray(values))
+        self.resize(len(values))
 
     def resize(self, rows: int) -> None:
         if rows > len(self.host):
             self._upload(grown(self.host, rows))
-        self.rows = rows
+        self.rows, self.used = rows, self.host[:rows]
 
     def write(self, rows: Array, values: Array) -> None:
         """Change rows in place: the table is both the input and the output of the graph."""
@@ -87,7 +90,7 @@ class Network:
         self, runtime: Runtime, name: str, tables: Mapping[str, Table] = {}, profile: Path | None = None
     ) -> None:
         self.session = session = runtime.session(name, profile)
-        self._device, self._binding = runtime.device, session.io_binding()
+        self._runtime, self._binding = runtime, session.io_binding()
         # The exporter drops the inputs that a model's settings leave unused.
         names = [entry.name for entry in session.get_inputs()]
         self.tables = {name: tables[name] for name in names if name in tables}
@@ -96,13 +99,23 @@ class Network:
         self._bound: dict[str, tuple[Any, int]] = {}
 
     def __call__(self, inputs: Inputs) -> list[Array]:
-        if not self.tables:  # There is nothing to keep on the device, and a binding takes longer.
-            return list(self.session.run(self._outputs, {name: inputs[name] for name in self._inputs}))
+        if self._runtime.binds and self.tables:
+            return self._run_bound(inputs)
+        given = {name: inputs[name] for name in self._inputs}
+        for name, table in self.tables.items():
+            given[name] = table.used
+        # The public `run` checks the inputs in Python first, which takes half as long again as a small graph.
+        outputs: list[Array] = self.session._sess.run(self._outputs, given, None)
+        return outputs
+
+    def _run_bound(self, inputs: Inputs) -> list[Array]:
         binding = self._binding
         for name, table in self.tables.items():
             value, rows = current = table.value, table.rows
             if self._bound.get(name) != current:
-                binding.bind_input(name, self._device, 0, np.float32, (rows, table.host.shape[1]), value.data_ptr())
+                binding.bind_input(
+                    name, self._runtime.device, 0, np.float32, (rows, table.host.shape[1]), value.data_ptr()
+                )
                 self._bound[name] = current  # Also keeps the memory alive while it is bound.
         for name in self._inputs:
             binding.bind_cpu_input(name, inputs[name])

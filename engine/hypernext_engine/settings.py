@@ -24,6 +24,8 @@ class EncoderSection(Section):
     """The share of items that each training step treats as unknown to training. By default, chosen from the data."""
     initial_spread: float = Field(0.0, ge=0, le=1)
     """The standard deviation of the static vectors before training."""
+    top_heaviness: float = Field(0.0, ge=0, le=1)
+    """How much less the softmax loss spends on targets far from the top."""
     learning_rate: float = Field(0.005, gt=0, le=1)
     weight_decay: float = Field(0.03, ge=0, le=10)
 
@@ -45,18 +47,20 @@ class TGSRecSection(EncoderSection):
 
 
 class STHGCNSection(EncoderSection):
-    width: int = Field(128, ge=8, le=512, multiple_of=8)
+    width: int = Field(32, ge=8, le=512, multiple_of=8)
     initial_spread: float = Field(0.1, ge=0, le=1)
     cold_share: float | None = Field(0.02, ge=0, lt=1)
-    learning_rate: float = Field(0.002, gt=0, le=1)
+    top_heaviness: float = Field(0.3, ge=0, le=1)
+    learning_rate: float = Field(0.003, gt=0, le=1)
     composition: Literal["add", "subtract", "multiply", "correlate"] = "add"
     distance_encoder: Literal["cosine", "linear", "interpolated"] = "cosine"
     residual_weight: float = Field(0.5, ge=0, le=1)
     own_links: int = Field(4, ge=1, le=256)
-    own_check_ins: int = Field(128, ge=1, le=1024)
+    own_check_ins: int = Field(1000, ge=1, le=1000)
     other_links: int = Field(4, ge=1, le=64)
     jaccard: float = Field(0.01, ge=0, le=1)
     links: bool = True
+    own_places: bool = True
     time_and_distance: bool = True
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from hypernext_engine.catalogue import Shelf
 from hypernext_engine.coarse import COARSE_FROM, CoarseScorer
 from hypernext_engine.compiled import Array
-from hypernext_engine.encoders.base import Closing, Encoder
+from hypernext_engine.encoders.base import Closing, Encoder, Encoding
 from hypernext_engine.parsing import Histories
 from hypernext_engine.runtime import Network, Runtime, Table
 
@@ -44,8 +44,9 @@ class Vectors:
             if self._coarse:
                 self._coarse.update(chunk, values)
 
-    def encode(self, histories: Histories, shelf: Shelf) -> Array:
-        return self.networks["encode"](self.encoder.encode_inputs(histories, shelf))[0]
+    def encode(self, histories: Histories, shelf: Shelf) -> Encoding:
+        inputs = self.encoder.encode_inputs(histories, shelf)
+        return Encoding.of(inputs, *self.networks["encode"](inputs))
 
     def shortlist(self, queries: Array, length: int) -> Array:
         """The best items for each query vector, best first, with no regard to filters."""

@@ -45,3 +45,17 @@ def minute_of_week(zones: Array, zone: int, time: int) -> int:
         change += step * (zones[zone, change + step, 0] <= minute)
         step //= 2
     return int(minute + zones[zone, change, 1] + 3 * DAY_MINUTES) % WEEK_MINUTES
+
+
+@helper
+def minutes_apart(minute: int, other: int, period: int = DAY_MINUTES) -> float:
+    """The shorter way round the clock."""
+    apart = np.uint32(abs(minute - other)) % np.uint32(period)
+    return np.float32(min(apart, period - apart))  # type: ignore[return-value]
+
+
+@helper
+def closeness(apart: float, width: int) -> float:
+    """From 1 down to 0, with a half at `width`."""
+    ratio = np.float32(apart) * np.float32(1 / width)
+    return np.float32(1) / (np.float32(1) + ratio * ratio * ratio * ratio)  # type: ignore[return-value]

@@ -31,5 +31,6 @@ class Blend(nn.Module):
         # Standardising the weights instead of the features leaves an export with nothing but matrix products.
         weight = self.hidden.weight * self.scale
         hidden = nn.functional.linear(features, weight, self.hidden.bias - (weight * self.mean).sum(1)).relu()
-        scores: Tensor = self.output(self.middle(hidden)) + nn.functional.linear(features, self.rule[None])
+        # Scores as a row, since ONNX Runtime takes as long over one column as over sixteen.
+        scores: Tensor = torch.addmm(self.rule[None] @ features.T, self.output.weight, self.middle(hidden).T)
         return scores.reshape(-1)

@@ -26,8 +26,8 @@ class EncoderModel(nn.Module):
     section: EncoderSection
     dynamic_width: int
 
-    encode: Callable[..., Tensor]
-    """-> [query, width]"""
+    encode: Callable[..., tuple[Tensor, ...]]
+    """-> [query, width], and perhaps boosts [favourite]"""
     items: Callable[..., Tensor]
     """-> [item, width]"""
     refresh: Callable[..., Tensor]

@@ -17,7 +17,7 @@ from hypernext_engine.encoders.hyperrec import CONTEXTS
 from hypernext_engine.profile import Profile
 from hypernext_engine.settings import HyperRecSection, Settings
 from hypernext_models.encoder import EncoderModel, Freshness, Tables, embedding
-from hypernext_models.layers import MASKED, Dropout, feed_forward, sum_into
+from hypernext_models.layers import MASKED, Dropout, feed_forward, look_up, sum_into
 
 
 class Mixer(nn.Module):
@@ -66,7 +66,7 @@ class Block(nn.Module):
         normed = self.attention_norm(x)
         bias = torch.cat([self.distance_bias.new_full((1,), MASKED), self.distance_bias])
         logits = self.query(normed) @ normed.transpose(1, 2) / math.sqrt(x.shape[-1])
-        attended = (logits + bias.index_select(0, distances.flatten()).view_as(distances)).softmax(-1) @ normed
+        attended = (logits + look_up(bias, distances)).softmax(-1) @ normed
         if keep is not None:
             x, attended = x.flatten(0, 1).index_select(0, keep), attended.flatten(0, 1).index_select(0, keep)
         x = x + self.dropout(self.value(attended))
@@ -117,7 +117,7 @@ class HyperRec(EncoderModel):
         distances: Tensor,
         intent_weights: Tensor,
         queries: Tensor,
-    ) -> Tensor:
+    ) -> tuple[Tensor]:
         x = tables.static(items)
         if self.section.hypergraph:
             dynamic = _or_static(tables, dynamic_rows, x)
@@ -126,8 +126,7 @@ class HyperRec(EncoderModel):
         x = self.dropout(x * math.sqrt(self.section.width) + self.positions(positions) + self.contexts(contexts))
         for number, block in enumerate(self.blocks, 1):
             x = block(x, distances, queries if number == len(self.blocks) else None)
-        vectors: Tensor = self.norm(x)
-        return vectors
+        return (self.norm(x),)
 
     def items(self, tables: Tables, items: Tensor, dynamic_rows: Tensor, ages: Tensor, heat: Tensor) -> Tensor:
         """Dynamic plus static (eq. 5)."""

@@ -30,9 +30,19 @@ def feed_forward(width_in: int, hidden: int, width_out: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(width_in, hidden), nn.ReLU(), nn.Linear(hidden, width_out))
 
 
+def look_up(values: Tensor, indices: Tensor) -> Tensor:
+    """values[indices]. That is one operator of ONNX, but its gradient is slow in torch."""
+    return (
+        values[indices]
+        if torch.onnx.is_in_onnx_export()
+        else values.index_select(0, indices.flatten()).view_as(indices)
+    )
+
+
 def sum_into(vectors: Tensor, targets: Tensor, like: Tensor) -> Tensor:
-    """Add each vector to its target's row, in a matrix with a row for each element of `like`."""
-    zeros = torch.zeros_like(like)[:, None] + vectors.new_zeros(1, vectors.shape[1])
+    """Add each vector to its target's row, in a matrix with as many rows as `like`."""
+    # Not as whole rows: ONNX Runtime's ScatterND is quicker, but with several threads it loses additions.
+    zeros = vectors.new_zeros(like.shape[0], int(vectors.shape[1]))
     return zeros.scatter_add(0, targets[:, None].expand_as(vectors), vectors)
 
 

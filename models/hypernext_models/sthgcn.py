@@ -7,7 +7,7 @@ Departures from the paper:
   That makes the model far smaller, and gives a new place a vector.
 - Places' vectors have unit length, so that a busy place does not drown the user's own.
 - The feed-forward networks are residual, and the open trajectory is among its own neighbours.
-- The query also holds the last check-in, and is pulled towards the user's own places by `OwnPlaces`.
+- The query also holds the last check-in, and `OwnPlaces` boosts the scores of the user's own places.
 - The query says whether the trajectory has ended, as a request may come days after the last check-in.
 - Users unknown to training share a trained vector.
 """
@@ -18,17 +18,16 @@ from typing import Final
 import torch
 from torch import Tensor, nn
 
-from hypernext_engine.encoders.own_visits import LEVELS, PLACE_TRAITS, PLACES, VISIT_TRAITS
 from hypernext_engine.profile import Profile
 from hypernext_engine.settings import Settings, STHGCNSection
 from hypernext_models.encoder import EncoderModel, Tables, UserEmbedding, embedding
-from hypernext_models.layers import MASKED, Dropout, HarmonicEncoding, NeighbourAttention, feed_forward, sum_into
+from hypernext_models.layers import MASKED, Dropout, HarmonicEncoding, NeighbourAttention, feed_forward
+from hypernext_models.own_places import OwnPlaces
 
 _HEADS: Final = 4
 _ENCODING_WIDTH: Final = 12
-_PULL_WIDTH: Final = 16
-_TRAIT_PACE: Final = 5
-"""Scaling these few weights up makes them learn faster than the many that could memorise the log."""
+_BOOSTS_ALONE: Final = 0.6
+"""The share of examples that the boosts must answer without the query vector, which is better on the log than later."""
 
 
 def _unit(vectors: Tensor) -> Tensor:
@@ -86,48 +85,6 @@ class SpaceTime(nn.Module):
         return vectors
 
 
-class Traits(nn.Module):
-    """The sum of a learnt vector for each trait's level."""
-
-    def __init__(self, traits: int, width: int, section: STHGCNSection) -> None:
-        super().__init__()
-        self.levels = embedding(traits * LEVELS, width, _TRAIT_PACE**-1 * 0.1)
-        self.offsets = nn.Buffer(torch.arange(traits, dtype=torch.int32)[:, None] * LEVELS)
-        self.used = traits if section.time_and_distance else 1
-
-    def forward(self, traits: Tensor) -> Tensor:
-        """[row, trait] -> [row, width]"""
-        rows = (traits.T + self.offsets)[: self.used]
-        return nn.functional.embedding(rows, self.levels.weight * _TRAIT_PACE).sum(0)
-
-
-class OwnPlaces(nn.Module):
-    """Weighs the user's own check-ins in several ways, and from the sums for each place pulls the query towards it."""
-
-    def __init__(self, section: STHGCNSection) -> None:
-        super().__init__()
-        self.visits, self.places = Traits(VISIT_TRAITS, _HEADS, section), Traits(PLACE_TRAITS, _PULL_WIDTH, section)
-        self.sums, self.context = nn.Linear(_HEADS, _PULL_WIDTH), nn.Linear(section.width, _PULL_WIDTH)
-        self.pull, self.plain_pull = nn.Linear(_PULL_WIDTH, 1), nn.Parameter(torch.full((_HEADS, 1), 1 / _HEADS))
-        self.correction = nn.Parameter(torch.tensor(0.3))
-        nn.init.zeros_(self.context.weight)
-
-    def forward(
-        self, query: Tensor, vectors: Tensor, place_traits: Tensor, visit_places: Tensor, visit_traits: Tensor
-    ) -> Tensor:
-        """[query, width], the places' vectors [query, place, width], and the rest of `OwnVisits` -> [query, width]"""
-        traits = place_traits.flatten(0, 1)
-        sums = (sum_into(self.visits(visit_traits).clamp(max=20).exp(), visit_places, traits[:, 0].float()) + 0.1).log()
-        hidden = (self.sums(sums) + self.places(traits)).view(-1, PLACES, _PULL_WIDTH) + self.context(query)[:, None]
-        pulls = 2 * self.pull(hidden.relu()) + (sums @ self.plain_pull).view(-1, PLACES, 1) + 4
-        present = (place_traits[..., :1] > 0).float().transpose(1, 2)
-        pulls = pulls.transpose(1, 2) * present
-        # The vectors are not orthogonal, so a pull towards one place spills onto the others. Take that back.
-        spill = (vectors @ (pulls @ vectors).transpose(1, 2)).transpose(1, 2) * present - pulls
-        pulled: Tensor = query + ((pulls - self.correction * spill) @ vectors)[:, 0]
-        return pulled
-
-
 class STHGCN(EncoderModel):
     section: STHGCNSection
 
@@ -146,7 +103,7 @@ class STHGCN(EncoderModel):
         # Every trajectory starts from the same θ, so θᵀ W_K is one learnt vector for each head.
         self.theta, self.logits = nn.Parameter(torch.zeros(width)), nn.Linear(width, _HEADS, bias=False)
         self.first_norm, self.first_feed = nn.LayerNorm(width), feed_forward(width, width, width)
-        self.last_norm, self.own_places = nn.LayerNorm(width), OwnPlaces(section)
+        self.last_norm, self.own_places = nn.LayerNorm(width), OwnPlaces(section, profile.categories)
         self.attention = NeighbourAttention(width, width, width, _HEADS)
         self.residual, self.second_feed = nn.Linear(width, width), feed_forward(width, 2 * width, width)
         self.dropout, self.gain = Dropout(section.dropout), nn.Parameter(torch.full((width,), self.scale))
@@ -190,14 +147,16 @@ class STHGCN(EncoderModel):
         other_targets: Tensor,
         other_hours: Tensor,
         other_kilometres: Tensor,
-        own_places: Tensor,
+        favourites: Tensor,
+        favoured_by: Tensor,
+        place_kinds: Tensor,
         place_traits: Tensor,
         visit_places: Tensor,
         visit_traits: Tensor,
         lasts: Tensor,
         ended: Tensor,
         **check_ins: Tensor,
-    ) -> Tensor:
+    ) -> tuple[Tensor, ...]:
         """The second layer: the open trajectory, which is the first of the user's own, attends to its links."""
         trajectories, members = self._first_layer(tables, **check_ins)
         own = nn.functional.embedding(own_targets, trajectories)
@@ -210,9 +169,11 @@ class STHGCN(EncoderModel):
         beta = self.section.residual_weight
         h = self.dropout(beta * self.residual(h) + (1 - beta) * gathered)
         query: Tensor = _unit(h + self.second_feed(h)) * self.gain
-        if self.section.links:
-            query = self.own_places(query, _unit(tables.static(own_places)), place_traits, visit_places, visit_traits)
-        return query
+        if not self.section.own_places:
+            return (query,)
+        boosts = self.own_places(place_kinds, place_traits, visit_places, visit_traits)
+        kept = torch.rand_like(query[:, :1]) >= _BOOSTS_ALONE if self.training else 1 - _BOOSTS_ALONE
+        return query * kept, boosts
 
     def items(self, tables: Tables, places: Tensor, categories: Tensor) -> Tensor:
         vectors: Tensor = _unit(tables.static(places)) + self.categories(categories)

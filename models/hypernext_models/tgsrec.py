@@ -90,15 +90,14 @@ class TGSRec(EncoderModel):
 
     def encode(
         self, tables: Tables, users: Tensor, items: Tensor, dynamic_rows: Tensor, types: Tensor, ages: Tensor
-    ) -> Tensor:
+    ) -> tuple[Tensor]:
         x, times = self.users(users), self._times(ages)
         neighbours = self.dropout(tables.static(items) * self.scale + self.types(types))
         for number, layer in enumerate(self.user_layers):
             if number:
                 neighbours = neighbours + tables.dynamic(dynamic_rows)[..., : self.section.width]
             x = layer(x, neighbours, times, ages)
-        vectors: Tensor = self.norm(x)
-        return vectors
+        return (self.norm(x),)
 
     def items(self, tables: Tables, items: Tensor, dynamic_rows: Tensor, ages: Tensor, heat: Tensor) -> Tensor:
         vectors: Tensor = (

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hypernext_engine.encoders.own_visits import LEVELS, PLACES, OwnVisits
+from hypernext_engine.encoders.own_visits import VISIT, OwnVisits
 from hypernext_engine.events import DAY, HOUR, Event, pack_history
 from hypernext_engine.queries import Query
 from hypernext_engine.ranking.requests import read_queries
@@ -13,7 +13,7 @@ from tests.worlds import NOW, first_visits, history, log, markov, scattered_plac
 def evidence(recommender, stored, candidates, at=NOW):
     """Each feature's values for the candidates, before their logarithm."""
     ranker, query = recommender.ranker, Query(at, stored=stored, candidates=candidates, seen="include")
-    features = ranker.prepare([query], recommender.graph, ranker.method(np.zeros(1)).recipe).slate.features
+    features = ranker.prepare([query], recommender.graph, ranker.method(np.zeros(1)).recipe).features
     whole, part = np.divmod(features, 1)
     return dict(zip(ranker.features.names, (2**whole * (1 + part) - 1).T, strict=True))
 
@@ -52,13 +52,43 @@ def test_a_place_is_credited_for_each_way_in_which_now_is_like_the_lead_up_to_it
     assert (soon["own_back"] > 0).tolist() == [True, True, False]
 
 
-def test_own_visits_are_grouped_by_place_and_bounded(city_of_forty):
-    city, visited = city_of_forty, [["i1", "i2", "i1", "i3"], [f"i{n}" for n in range(40)]]
-    queries = [Query(NOW, stored=history(*items)) for items in visited]
+def own_visits(city, queries, most=100):
     histories = read_queries(queries, city.catalogue, city.graph.types, city.profile)[1]
-    visits, ids = OwnVisits.of(histories, np.array([0, 1]), 128, city.catalogue.shelf), city.catalogue.items.ids
-    assert [ids[row] for row in visits.own_places.flat[visits.visit_places]] == (
-        visited[0][::-1] + visited[1][::-1][:PLACES]
-    )
-    assert (visits.place_traits[..., 0] > 0).sum(1).tolist() == [3, PLACES]
-    assert max(visits.place_traits.max(), visits.visit_traits.max()) < LEVELS
+    return OwnVisits.of(histories, most, city.catalogue.shelf, city.profile.categories, city.profile.longest_gap)
+
+
+def test_own_visits_are_grouped_by_place_and_bounded(city_of_forty):
+    visited, ids = [["i1", "i2", "i1", "i3"], [f"i{n}" for n in range(40)]], city_of_forty.catalogue.items.ids
+    visits = own_visits(city_of_forty, [Query(NOW, stored=history(*items)) for items in visited], most=30)
+    assert [ids[row] for row in visits.favourites] == ["i3", "i1", "i2", *visited[1][::-1][:30]]
+    assert [ids[row] for row in visits.favourites[visits.visit_places]] == visited[0] + visited[1][-30:]
+    assert visits.favoured_by.tolist() == [0] * 3 + [1] * 30
+
+
+def test_a_check_in_is_described_by_how_its_moment_resembles_the_present(city_of_forty):
+    past = [("i0", -7 * DAY), ("i1", -7 * DAY + HOUR), ("i0", -2 * DAY - 9 * HOUR), ("i2", -2 * DAY), ("i0", 0)]
+    query = Query(NOW + HOUR, stored=pack_history(Event(item, NOW + offset) for item, offset in past))
+    traits = own_visits(city_of_forty, [query]).visit_traits.view(VISIT)[:, 0]
+    assert np.flatnonzero(traits["came_from_here"]).tolist() == [1, 3]
+    assert np.flatnonzero(traits["is_here"]).tolist() == [0, 2, 4]
+    assert traits["same_minutes"].argmax() == traits["gaps_apart"].argmin() == 1
+    assert not traits["is_untold"].any()
+
+
+@pytest.mark.parametrize("at", [-(10**13), NOW, 2 * 10**14])
+def test_traits_stay_small_whatever_the_times(city_of_forty, at):
+    stored = pack_history(Event(f"i{n % 3}", time) for n, time in enumerate([-(10**13), 0, *[NOW] * 50, 10**14]))
+    visits = own_visits(city_of_forty, [Query(at, stored=stored)])
+    assert max(np.abs(visits.visit_traits).max(), np.abs(visits.place_traits).max()) < 5
+
+
+def test_the_encoder_alone_ranks_by_product_plus_boost(city_of_forty):
+    city, query = city_of_forty, Query(NOW, stored=history("i1", "i2", "i1", "i39", "i1"), k=3)
+    histories = read_queries([query], city.catalogue, city.graph.types, city.profile)[1]
+    encoding = city.vectors.encode(histories, city.catalogue.shelf)
+    scores = city.vectors.items.used @ encoding.vectors[0]
+    unboosted = np.argsort(-scores)[:3]
+    scores[encoding.favourites] += encoding.boosts
+    (answer,) = city.recommend([query], city.encoder_alone)
+    found = city.catalogue.items.rows([item["item_id"] for item in answer.items]).tolist()
+    assert found == np.argsort(-scores)[:3].tolist() != unboosted.tolist()

@@ -77,6 +77,6 @@ def test_hours_are_local_through_daylight_saving(zone, city):
     times = range(1_700_000_000_000, 1_700_000_000_000 + 366 * DAY, 37 * 60_000)
     for item, name in ("own zone", zone), ("default zone", "Europe/Vienna"):
         packed, nobody = pack_history(Event(item, time) for time in times), np.zeros(1, np.int64)
-        steps = parse_histories([packed], nobody, nobody, catalogue.shelf, city.graph.types).steps
+        steps = parse_histories([("", packed)], nobody, catalogue.shelf, city.graph.types).steps
         local = [datetime.fromtimestamp(time // 1000, ZoneInfo(name)) for time in times]
         assert steps["minute"].tolist() == [(t.weekday() * 24 + t.hour) * 60 + t.minute for t in local]

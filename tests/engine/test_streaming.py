@@ -131,7 +131,7 @@ def test_sthgcn_trajectories_links_and_scores_match_a_search_of_the_log(tmp_path
         check_ins = {
             name: array
             for name, array in inputs.items()
-            if not name.startswith(("own_", "other_", "ended", "lasts", "visit", "place_"))
+            if not name.startswith(("own_", "other_", "ended", "lasts", "visit", "place_", "favour"))
         }
         first_layer[1 + number] = learner.run(learner.model.refresh, tables, check_ins)[0]
 
@@ -147,7 +147,11 @@ def test_sthgcn_trajectories_links_and_scores_match_a_search_of_the_log(tmp_path
         histories, inputs = inputs_for([event for trajectory in own for event in trajectory], own[-1][-1][2])
         assert inputs["other_targets"][inputs["other_hours"] >= 0].tolist() == expected
         assert (inputs["own_hours"] >= 0).sum() == len(own)
-        from_scratch = learner.run(learner.model.encode, tables, inputs)
-        np.testing.assert_allclose(recommender.vectors.encode(histories, shelf), from_scratch, atol=1e-3)
+        (vectors, boosts), served = (
+            learner.run(learner.model.encode, tables, inputs),
+            recommender.vectors.encode(histories, shelf),
+        )
+        np.testing.assert_allclose(served.vectors, vectors, atol=1e-3)
+        np.testing.assert_allclose(served.boosts, boosts, atol=1e-3)
         links += len(expected)
     assert links > 20

@@ -13,7 +13,7 @@ from hypernext_engine.settings import HyperRecSection, STHGCNSection, TGSRecSect
 from hypernext_models.blend import Blend
 from hypernext_models.hyperrec import Block, HypergraphConvolution, Mixer
 from hypernext_models.layers import MASKED, HarmonicEncoding, NeighbourAttention
-from hypernext_models.losses import LOSSES
+from hypernext_models.losses import choose_loss
 from hypernext_models.sthgcn import Relation, SpaceTime
 from hypernext_models.tgsrec import CollaborativeLayer
 from tests.worlds import START, first_visits, log, untrained
@@ -123,7 +123,13 @@ def softplus(x):
 )
 def test_losses_with_a_sampled_negative_that_stands_for_three(name, expected):
     scores, weights = torch.tensor([[2.0, 1, 0, -math.inf]]), torch.tensor([1.0, 3, 1, 1])
-    assert LOSSES[name](scores, torch.tensor([0]), weights.log()).item() == pytest.approx(expected, rel=1e-5)
+    assert choose_loss(name, 0)(scores, torch.tensor([0]), weights.log()).item() == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_top_heavy_loss():
+    share = math.exp(2) / (math.exp(2) + 1)
+    loss = choose_loss("softmax", 0.25)(torch.tensor([[2.0, 0]]), torch.tensor([0]), torch.zeros(2))
+    assert loss.item() == pytest.approx((1 - share**0.25) / 0.25, rel=1e-4)
 
 
 def test_a_blend_ignores_a_feature_that_never_varied():

@@ -32,7 +32,9 @@ def training_vectors(learner):
     found = {}
     for start, stop in learner.windows(len(learner.examples.entries)):
         if len(events := learner.examples.between(start, stop)):
-            scores = learner.scores(learner.tables(), learner.examples.histories(events), np.arange(ITEMS))
+            tables, rows = learner.tables(), np.arange(ITEMS)
+            queries = learner.encode(tables, learner.examples.histories(events))
+            scores = queries.scores(rows, learner.item_vectors(tables, rows))
             found |= zip(events.tolist(), scores.detach().numpy(), strict=True)
     return found
 
@@ -63,8 +65,10 @@ def test_the_encoder_is_served_the_inputs_that_it_was_trained_on(exported):
     assert sorted(trained) == positions.tolist()
     for position, (query, _) in zip(positions, walk(recommender, events[:0], events, positions), strict=True):
         histories = recommender.ranker.prepare([query], recommender.graph, recommender.default.recipe).histories
-        vector = recommender.vectors.encode(histories, recommender.catalogue.shelf)[0]
-        np.testing.assert_allclose(recommender.vectors.items.host[:ITEMS] @ vector, trained[position], atol=5e-3)
+        encoding = recommender.vectors.encode(histories, recommender.catalogue.shelf)
+        scores = recommender.vectors.items.host[:ITEMS] @ encoding.vectors[0]
+        scores[encoding.favourites] += encoding.boosts
+        np.testing.assert_allclose(scores, trained[position], atol=5e-3)
 
 
 @pytest.mark.parametrize("name", ["shop", "city"])
@@ -78,9 +82,9 @@ def test_the_blend_is_served_the_features_that_it_was_trained_on(name, request):
     for number, (user, item, time, kind, _) in enumerate(test.rows()):
         own = everything[: len(past) + number].filter(user_id=user).select("item_id", "timestamp", "type")
         query = Query(time, user, pack_history(Event(*event) for event in own.rows()))
-        slate = serving.ranker.prepare([query], serving.graph, serving.default.recipe).slate
-        if item in [serving.catalogue.items.ids[row] for row in slate.rows[: len(slate.features)]]:
-            served.append(slate.features.astype(np.float16))
+        *_, slate, features = serving.ranker.prepare([query], serving.graph, serving.default.recipe)
+        if item in [serving.catalogue.items.ids[row] for row in slate.rows[: len(features)]]:
+            served.append(features.astype(np.float16))
         serving.catch_up(log([(user, item, time, kind)]))
     assert len(served) == len(slates.features) > 200
     assert all(map(np.array_equal, served, slates.features))

@@ -9,25 +9,24 @@ import torch
 from torch import Tensor
 
 from hypernext_engine.compiled import Array
-from hypernext_engine.events import DAY
 from hypernext_engine.queries import Query
 from hypernext_engine.ranking.slate import Recipe
 from hypernext_engine.recommender import Recommender
 from hypernext_models.blend import Blend
-from hypernext_models.losses import top_heavy_loss
-from hypernext_training.examples import packed_log
+from hypernext_models.losses import softmax_loss
+from hypernext_training.examples import draw_untold, packed_log
 from hypernext_training.profiling import affordable_queries
 from hypernext_training.progress import progress
 from hypernext_training.replay import scorable, walk
 
 FEWEST_SLATES: Final = 300
 _EARLIER_EVENTS: Final = 80_000
-_UNTOLD_SHARE: Final = 0.45
 _BATCH: Final = 64
 _SCHEDULE: Final = 3000, 6, 0.02
 """The most steps, the most passes over the slates, and the peak learning rate."""
 _DEEP_SCHEDULE: Final = 14_000, 12, 0.01
 _DECAY: Final = 0.1
+_TOP_HEAVINESS: Final = 0.2
 
 
 class Slates(NamedTuple):
@@ -41,9 +40,9 @@ class Slates(NamedTuple):
     def gather(cls, recommender: Recommender, queries: Iterator[tuple[Query, int]], recipe: Recipe) -> Self:
         features, targets, asked = [], [], 0
         for query, target in queries:
-            slate, asked = recommender.ranker.prepare([query], recommender.graph, recipe).slate, asked + 1
-            if len(found := np.flatnonzero(slate.rows[: len(slate.features)] == target)):
-                features.append(slate.features.astype(np.float16))
+            prepared, asked = recommender.ranker.prepare([query], recommender.graph, recipe), asked + 1
+            if len(found := np.flatnonzero(prepared.slate.rows[: len(prepared.features)] == target)):
+                features.append(prepared.features.astype(np.float16))
                 targets.append(int(found[0]))
         return cls(features, targets, asked)
 
@@ -53,18 +52,18 @@ class Slates(NamedTuple):
         present = torch.arange(int(lengths.max())) < lengths[:, None]
         scores = blend(torch.from_numpy(np.concatenate(parts)).float())
         padded = torch.full(present.shape, -torch.inf).masked_scatter(present, scores)
-        return top_heavy_loss(padded, torch.tensor([self.targets[number] for number in chosen]))
+        return softmax_loss(padded, torch.tensor([self.targets[number] for number in chosen]), _TOP_HEAVINESS)
 
 
 def gather_slates(recommender: Recommender, events: pl.DataFrame, cut: int, seed: int) -> tuple[Slates, Slates]:
     """Replay the log into an empty recommender whose encoder was fitted to the events before `cut`.
 
-    Returns slates from before the cut, which leave the encoder out since it has seen their answers, and from after it.
+    Returns slates from before the cut, and from after it. The former leave out the encoder's vectors, which have
+    memorised their answers, but not its boosts, whose weights are too few for that.
     """
     random, rule = np.random.default_rng(seed), recommender.ranker.features.rule_of_thumb
-    # A city guide also asks right at a check-in, for the next stop of that outing, whose time is unknown.
-    same_outing = events.select(pl.col("timestamp").diff().over("user_id") <= DAY).to_series().fill_null(False)
-    is_untold = same_outing.to_numpy() & (random.random(len(events)) < _UNTOLD_SHARE * recommender.profile.places)
+    gaps = events.select(pl.col("timestamp").diff().over("user_id")).to_series().to_numpy()
+    is_untold = draw_untold(gaps, random) & recommender.profile.places
 
     def between(start: int, stop: int, encoder: bool) -> Slates:
         past, part = events[:start], events[start:stop]
@@ -73,7 +72,8 @@ def gather_slates(recommender: Recommender, events: pl.DataFrame, cut: int, seed
         )
         untold = is_untold[start + positions]
         queries = walk(recommender, past, part, positions, untold)
-        return Slates.gather(recommender, queries, recommender.ranker.method(rule, encoder=encoder).recipe)
+        method = recommender.ranker.method(rule, encoder=encoder, boosts=recommender.profile.places)
+        return Slates.gather(recommender, queries, method.recipe)
 
     start = max(cut // 4, cut - _EARLIER_EVENTS)
     for log in packed_log(events[:start]):

@@ -9,7 +9,7 @@ import polars as pl
 from hypernext_engine.catalogue import Catalogue
 from hypernext_engine.compiled import Array
 from hypernext_engine.event_types import new_types
-from hypernext_engine.events import MAX_HISTORY
+from hypernext_engine.events import DAY, MAX_HISTORY
 from hypernext_engine.frames import history_records, log_records
 from hypernext_engine.hashing import text_keys
 from hypernext_engine.items import Item
@@ -21,6 +21,7 @@ from hypernext_training.profiling import is_target
 _CHUNK: Final = 200_000
 _MOST_USERS: Final = 50_000
 _FEWEST_USER_EVENTS: Final = 5
+_UNTOLD_SHARE: Final = 0.45
 
 
 def shuffle_ties(events: pl.DataFrame) -> pl.DataFrame:
@@ -41,6 +42,14 @@ def packed_log(events: pl.DataFrame) -> Iterator[bytes]:
     return (b"".join(log_records(chunk).to_list()) for chunk in events.iter_slices(_CHUNK))
 
 
+def draw_untold(gaps: Array, random: np.random.Generator) -> Array:
+    """Which check-ins to ask for as of the one before, given the time between the two.
+
+    A city guide also asks right at a check-in, for the next stop of that outing, whose time is unknown.
+    """
+    return (gaps <= DAY) & (random.random(len(gaps)) < _UNTOLD_SHARE)
+
+
 class Examples:
     """Each event after a user's first is an example: its history is the user's earlier events, and nothing else."""
 
@@ -50,10 +59,10 @@ class Examples:
         self.known = np.maximum.accumulate(self.entries["item"]) + 1
         """How many items have appeared, up to and including each event."""
 
-        nobody = np.zeros(1, np.int64)
+        no_time = np.zeros(1, np.int64)
         records = (b"".join(history_records(chunk).to_list()) for chunk in events.iter_slices(_CHUNK))
         steps = np.concatenate(
-            [parse_histories([part], nobody, nobody, self.shelf, self.types).steps for part in records]
+            [parse_histories([("", part)], no_time, self.shelf, self.types).steps for part in records]
         )
         strong = np.flatnonzero(steps["strong"])
         by_user = strong[np.argsort(self.entries["user"][strong], kind="stable")]

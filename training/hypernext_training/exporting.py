@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Final
+from typing import Final, TypeAlias
 
 import numpy as np
 import onnx
@@ -24,6 +24,7 @@ from hypernext_models.blend import Blend
 from hypernext_models.encoder import Tables
 from hypernext_training.learner import Learner
 
+_Outputs: TypeAlias = Tensor | tuple[Tensor, ...]
 _OPSET: Final = 20
 _TOLERANCE: Final = 2e-3
 
@@ -41,11 +42,11 @@ def export_encoder(learner: Learner, known: int, folder: Path) -> None:
     traced, checked = sample_inputs(learner, 40), sample_inputs(learner, 90)
     for name in traced:
 
-        def network(static: Tensor, dynamic: Tensor, _name: str = name, **inputs: Tensor) -> Tensor:
+        def network(static: Tensor, dynamic: Tensor, _name: str = name, **inputs: Tensor) -> _Outputs:
             lookup = nn.functional.embedding
             tables = Tables(lambda rows: lookup(rows.clamp(max=known), static), lambda rows: lookup(rows, dynamic))
-            vectors: Tensor = getattr(model, _name)(tables, **inputs)
-            return vectors
+            outputs: _Outputs = getattr(model, _name)(tables, **inputs)
+            return outputs
 
         _export(network, model, folder, name, {"static": static, **traced[name]}, {"static": static, **checked[name]})
 
@@ -79,16 +80,17 @@ def sample_inputs(learner: Learner, size: int) -> dict[str, Inputs]:
 
 
 class _Positional(nn.Module):
-    def __init__(self, network: Callable[..., Tensor], weights: nn.Module, names: list[str]) -> None:
+    def __init__(self, network: Callable[..., _Outputs], weights: nn.Module, names: list[str]) -> None:
         super().__init__()
         self.network, self.weights, self.names = network, weights, names
 
-    def forward(self, *inputs: Tensor) -> Tensor:
-        return self.network(**dict(zip(self.names, inputs, strict=True)))
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.network(**dict(zip(self.names, inputs, strict=True)))
+        return outputs if isinstance(outputs, tuple) else (outputs,)
 
 
 def _export(
-    network: Callable[..., Tensor], weights: nn.Module, folder: Path, name: str, traced: Inputs, checked: Inputs
+    network: Callable[..., _Outputs], weights: nn.Module, folder: Path, name: str, traced: Inputs, checked: Inputs
 ) -> None:
     module = _Positional(network, weights, list(traced)).eval()
     fixed_last = {"static", "dynamic", "features"}
@@ -97,22 +99,24 @@ def _export(
         for key, array in traced.items()
     }
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        expected = [output.numpy() for output in module(*map(torch.from_numpy, checked.values()))]
+        outputs = {f"output_{number}": {0: f"rows_{number}"} for number in range(len(expected))}
         # The tracing exporter takes a tenth of the time of the newer one, and the check below guards its weak spot.
         torch.onnx.export(
             module,
             tuple(map(torch.from_numpy, traced.values())),
             folder / f"{name}.onnx",
             input_names=list(traced),
-            output_names=["output"],
-            dynamic_axes={**axes, "output": {0: "rows"}},
+            output_names=list(outputs),
+            dynamic_axes=axes | outputs,
             opset_version=_OPSET,
             dynamo=False,
         )
-        expected = module(*map(torch.from_numpy, checked.values())).numpy()
     session = Runtime(folder).session(name)
-    (found,) = session.run(None, {entry.name: checked[entry.name] for entry in session.get_inputs()})
-    if found.shape != expected.shape or not np.allclose(found, expected, rtol=_TOLERANCE, atol=_TOLERANCE):
-        raise ModelError(f"The exported {name} graph disagrees with torch, so no model was written.")
+    found = session.run(None, {entry.name: checked[entry.name] for entry in session.get_inputs()})
+    for ours, theirs in zip(found, expected, strict=True):
+        if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=_TOLERANCE, atol=_TOLERANCE):
+            raise ModelError(f"The exported {name} graph disagrees with torch, so no model was written.")
 
 
 def _write_table_graphs(folder: Path, width: int) -> None:

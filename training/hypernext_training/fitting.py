@@ -11,7 +11,8 @@ from torch import Tensor
 from hypernext_engine.compiled import Array
 from hypernext_engine.memory import keep_freed_memory
 from hypernext_engine.parsing import Histories
-from hypernext_models.losses import LOSSES
+from hypernext_models.losses import choose_loss
+from hypernext_training.examples import draw_untold
 from hypernext_training.learner import Learner
 from hypernext_training.profiling import affordable_queries
 from hypernext_training.progress import progress, say
@@ -31,7 +32,8 @@ _DENSE_ROWS: Final = 100_000
 class Fit:
     def __init__(self, learner: Learner) -> None:
         self.learner, self.examples, section = learner, learner.examples, learner.model.section
-        self.random, self.loss = np.random.default_rng(learner.settings.seed), LOSSES[learner.settings.loss]
+        self.random = np.random.default_rng(learner.settings.seed)
+        self.loss = choose_loss(learner.settings.loss, section.top_heaviness)
         # Updating a whole table at each step is quickest while it is small. A large one has only its used rows updated.
         self._static_gradient = torch.zeros_like(learner.static) if len(learner.static) <= _DENSE_ROWS else None
         dense = learner.model.parameters() if self._static_gradient is None else learner.parameters()
@@ -112,10 +114,15 @@ class Fit:
 
     def _step(self, events: Array, known: int) -> float:
         learner, targets = self.learner, self.examples.entries["item"][events]
-        rows, log_weights = self._candidates(targets, known)
         self._steps += 1
         tables, histories = learner.tables(self._steps % _REFRESH_EVERY == 0), self.examples.histories(events)
-        scores = self._without_seen(learner.scores(tables, histories, rows), histories, rows, targets)
+        if learner.profile.places:
+            previous = histories.steps["time"][histories.stops - 1]
+            is_untold = draw_untold(histories.at - previous, self.random)
+            histories = histories._replace(at=np.where(is_untold, previous, histories.at))
+        queries = learner.encode(tables, histories)
+        rows, log_weights = self._candidates(np.concatenate([targets, queries.favourites]), known)
+        scores = self._without_seen(queries.scores(rows, learner.item_vectors(tables, rows)), histories, rows, targets)
         loss = self.loss(scores, learner.tensor(np.searchsorted(rows, targets)), learner.tensor(log_weights))
         learner.zero_grad()
         if self._static_gradient is not None:
@@ -125,12 +132,12 @@ class Fit:
             optimiser.step()
         return loss.item()
 
-    def _candidates(self, targets: Array, known: int) -> tuple[Array, Array]:
-        """Sorted rows, and the logarithm of how many items each stands for: the targets, and a sample of the rest."""
+    def _candidates(self, needed: Array, known: int) -> tuple[Array, Array]:
+        """Sorted rows, and the logarithm of how many items each stands for: those needed, and a sample of the rest."""
         if known <= 2 * _SAMPLED:
             return np.arange(known), np.zeros(known, np.float32)
-        rows = np.union1d(targets, self.random.choice(known, _SAMPLED, replace=False))
-        return rows, np.where(np.isin(rows, targets), 0, math.log(known / _SAMPLED)).astype(np.float32)
+        rows = np.union1d(needed, self.random.choice(known, _SAMPLED, replace=False))
+        return rows, np.where(np.isin(rows, needed), 0, math.log(known / _SAMPLED)).astype(np.float32)
 
     def _without_seen(self, scores: Tensor, histories: Histories, rows: Array, targets: Array) -> Tensor:
         """Where seen items are never served, the model need not learn to rank them low."""
@@ -153,7 +160,7 @@ class Fit:
         for first in range(0, len(sample), size := max(1, _SCORES_AT_ONCE // len(rows))):
             events = sample[first : first + size]
             targets, histories = examples.entries["item"][events], examples.histories(events)
-            scores = self._without_seen(learner.query_vectors(tables, histories) @ items.T, histories, rows, targets)
+            scores = self._without_seen(learner.encode(tables, histories).scores(rows, items), histories, rows, targets)
             ranks = (scores >= scores.gather(1, learner.tensor(targets)[:, None])).sum(1).numpy(force=True)
             # An item's first event cannot be predicted: the service has not met the item yet.
             is_hit = (ranks <= 10) & (targets < examples.known[events - 1])

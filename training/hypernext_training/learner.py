@@ -1,7 +1,7 @@
 """An encoder being trained: its weights, and the tables that it reads as the log is replayed."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -20,6 +20,8 @@ from hypernext_models import MODELS
 from hypernext_models.encoder import Lookup, Tables
 from hypernext_training.examples import Examples
 
+_Output = TypeVar("_Output")
+
 
 class _LastRefresh(NamedTuple):
     """Enough to run the last `refresh` again, this time with gradients."""
@@ -28,6 +30,23 @@ class _LastRefresh(NamedTuple):
     rows: Tensor
     sources: Tensor
     overwritten: Tensor
+
+
+class Queries(NamedTuple):
+    """The engine's `Encoding`, with gradients."""
+
+    vectors: Tensor
+    favourites: Array = np.empty(0, np.int64)
+    favoured_by: Array = np.empty(0, np.int64)
+    boosts: Tensor | None = None
+
+    def scores(self, rows: Array, items: Tensor) -> Tensor:
+        """[query, row], for sorted rows that include the favourites, and those rows' vectors."""
+        scores = self.vectors @ items.T
+        if self.boosts is not None:
+            places = torch.from_numpy(self.favoured_by), torch.from_numpy(np.searchsorted(rows, self.favourites))
+            scores.index_put_(places, self.boosts, accumulate=True)
+        return scores
 
 
 class Learner(nn.Module):
@@ -68,17 +87,15 @@ class Learner(nn.Module):
         fresh = self.run(self.model.refresh, Tables(read_static, before), inputs)
         return Tables(read_static, self._overlay(rows, sources, fresh))
 
-    def scores(self, tables: Tables, histories: Histories, rows: Array) -> Tensor:
-        """[query, row]"""
-        return self.query_vectors(tables, histories) @ self.item_vectors(tables, rows).T
-
-    def query_vectors(self, tables: Tables, histories: Histories) -> Tensor:
-        return self.run(self.model.encode, tables, self.encoder.encode_inputs(histories, self.examples.shelf))
+    def encode(self, tables: Tables, histories: Histories) -> Queries:
+        inputs = self.encoder.encode_inputs(histories, self.examples.shelf)
+        vectors, *boosts = self.run(self.model.encode, tables, inputs)
+        return Queries(vectors, inputs["favourites"], inputs["favoured_by"], *boosts) if boosts else Queries(vectors)
 
     def item_vectors(self, tables: Tables, rows: Array) -> Tensor:
         return self.run(self.model.items, tables, self.encoder.item_inputs(rows, self.examples.shelf))
 
-    def run(self, network: Callable[..., Tensor], tables: Tables, inputs: Inputs) -> Tensor:
+    def run(self, network: Callable[..., _Output], tables: Tables, inputs: Inputs) -> _Output:
         return network(tables, **{name: self.tensor(array) for name, array in inputs.items()})
 
     def tensor(self, array: Array) -> Tensor:

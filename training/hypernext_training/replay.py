@@ -63,8 +63,8 @@ def walk(
 def ranking(recommender: Recommender, query: Query, method: Method) -> Array:
     """Rows, best first. A blend ranks the candidates that it would have for ten items, as that is what is served."""
     query.k = 10 if method.recipe.evidence else DEPTH
-    slate = recommender.ranker.prepare([query], recommender.graph, method.recipe).slate
-    scores = method.score(slate.features) + slate.pulls[: len(slate.features)]
+    *_, slate, features = recommender.ranker.prepare([query], recommender.graph, method.recipe)
+    scores = method.score(features) + slate.pulls[: len(features)]
     rows: Array = slate.rows[np.argsort(-scores, kind="stable")[:DEPTH]]
     return rows
 

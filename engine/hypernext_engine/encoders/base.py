@@ -7,12 +7,15 @@ dynamic one, whose rows mean what the encoder likes.
     items       item rows -> the vectors that queries are multiplied with
     refresh     a window that has just closed -> new rows of the dynamic table
 
+`encode` may also return a boost, never negative, for each of the `favourites` that its inputs name. An item's score is
+the product of the two vectors plus its boost.
+
 An `Encoder` builds those networks' inputs, for training and serving alike. Its state changes only when a window
 closes, so all the events of a window can be learnt in batches without seeing one another.
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Final, NamedTuple, Self
 
 import numpy as np
 
@@ -25,6 +28,24 @@ from hypernext_engine.settings import Settings
 from hypernext_engine.vocabulary import build_index
 
 Inputs = dict[str, Array]
+
+
+_NO_FAVOURITES: Final = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32)
+
+
+class Encoding(NamedTuple):
+    vectors: Array
+    favourites: Array
+    favoured_by: Array
+    """Each favourite's query, in rising order."""
+    boosts: Array
+
+    @classmethod
+    def of(cls, inputs: Inputs, vectors: Array, boosts: Array | None = None) -> Self:
+        """From what `encode` was given, and what it returned."""
+        if boosts is None:
+            return cls(vectors, *_NO_FAVOURITES)
+        return cls(vectors, inputs["favourites"], inputs["favoured_by"], boosts)
 
 
 class Closing(NamedTuple):

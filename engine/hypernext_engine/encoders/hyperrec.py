@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from hypernext_engine.catalogue import Shelf
-from hypernext_engine.compiled import Array, helper, kernel
+from hypernext_engine.compiled import Array, helper, steady_kernel
 from hypernext_engine.encoders.base import Closing, Inputs
 from hypernext_engine.encoders.item_windows import WindowedEncoder, Windows, dynamic_row, window_of
 from hypernext_engine.encoders.packing import pack
@@ -38,15 +38,14 @@ class Tokens(NamedTuple):
 class HyperRecInputs(WindowedEncoder):
     def encode_inputs(self, histories: Histories, shelf: Shelf) -> Inputs:
         sequences = np.empty((3, len(histories.stops)), np.int64)
-        sequences = sequences[:, : _share_sequences(histories, self.settings.hyperrec.length, sequences)]
-        offsets, (rows, width) = pack(sequences[2])
-        items, dynamic_rows, positions, contexts = np.zeros((4, rows, width), np.int64)
-        pairs = np.zeros((rows, width, width), np.int64), np.zeros((rows, width, width), np.float32)
-        tokens = Tokens(items, dynamic_rows, positions, contexts, *pairs, np.empty_like(histories.stops))
-        firsts, lasts = sequences[0], sequences[1]
-        scratch = np.empty((2, width), np.int64)
-        longest_gap = self.profile.longest_gap
-        _fill(histories, self.windows, self.type_groups, longest_gap, firsts, lasts, offsets, tokens, scratch)
+        offsets, (rows, width) = pack(
+            sequences[2, : _share_sequences(histories, self.settings.hyperrec.length, sequences)]
+        )
+        singles, pairs = np.zeros((4, rows, width), np.int64), (rows, width, width)
+        distances, weights = np.zeros(pairs, np.int64), np.zeros(pairs, np.float32)
+        queries, scratch = np.empty(len(histories.stops), np.int64), np.empty((2, width), np.int64)
+        tokens = Tokens(singles[0], singles[1], singles[2], singles[3], distances, weights, queries)
+        _fill(histories, self.windows, self.type_groups, self.profile.longest_gap, sequences, offsets, tokens, scratch)
         return tokens._asdict()
 
     def close(self, graph: Graph, shelf: Shelf) -> Closing:
@@ -64,7 +63,7 @@ class HyperRecInputs(WindowedEncoder):
         return self.closing(graph, inputs)
 
 
-@kernel
+@steady_kernel
 def _share_sequences(histories: Histories, length: int, sequences: Array) -> int:
     """Attention is causal, so a user's successive queries can read one sequence, each at its own token.
 
@@ -92,20 +91,19 @@ def _continues(histories: Histories, query: int, limit: int) -> bool:
     )
 
 
-@kernel
+@steady_kernel
 def _fill(
     histories: Histories,
     windows: Windows,
     type_groups: Array,
     longest_gap: int,
-    firsts: Array,
-    lasts: Array,
+    sequences: Array,
     offsets: Array,
     tokens: Tokens,
     scratch: Array,
 ) -> None:
-    query, token_windows, degrees = 0, scratch[0], scratch[1]
-    for sequence in range(len(firsts)):
+    query, firsts, lasts, token_windows, degrees = 0, sequences[0], sequences[1], scratch[0], scratch[1]
+    for sequence in range(len(offsets)):
         steps = histories.steps[firsts[sequence] : histories.stops[lasts[sequence]]]
         row, left = divmod(offsets[sequence], tokens.items.shape[1])
         for position, step in enumerate(steps):

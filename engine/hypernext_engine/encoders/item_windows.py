@@ -71,7 +71,7 @@ class WindowedEncoder(Encoder):
 
     @property
     def windows(self) -> Windows:
-        return Windows(**self.state)
+        return Windows._make(self.state.values())
 
     def dynamic_rows(self, items: int) -> int:
         self.state["latest"] = grown(self.state["latest"], items)

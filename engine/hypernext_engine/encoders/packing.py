@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hypernext_engine.compiled import Array, kernel
+from hypernext_engine.compiled import Array, steady_kernel
 
 
 def pack(lengths: Array) -> tuple[Array, tuple[int, int]]:
@@ -11,7 +11,7 @@ def pack(lengths: Array) -> tuple[Array, tuple[int, int]]:
     return starts, _first_fit(lengths, np.zeros(len(lengths), np.int64), starts)
 
 
-@kernel
+@steady_kernel
 def _first_fit(lengths: Array, filled: Array, starts: Array) -> tuple[int, int]:
     """The longest first, each in the first row with room."""
     rows, length = 0, 0

@@ -10,7 +10,7 @@ import numpy as np
 
 from hypernext_engine.arrays import grown
 from hypernext_engine.catalogue import Shelf
-from hypernext_engine.compiled import Array, Record, helper, kernel
+from hypernext_engine.compiled import Array, Record, helper, steady_kernel
 from hypernext_engine.encoders.base import Change, Closing, Encoder, Inputs
 from hypernext_engine.encoders.own_visits import OwnVisits
 from hypernext_engine.encoders.packing import pack
@@ -93,7 +93,7 @@ class STHGCNInputs(Encoder):
         ended = (histories.at - steps["time"][histories.stops - 1] > DAY).astype(np.int64)
         return {
             **inputs,
-            **OwnVisits.of(histories, ended, section.own_check_ins, shelf)._asdict(),
+            **OwnVisits.of(histories, section.own_check_ins, shelf, self.profile.categories, longest)._asdict(),
             **{f"own_{name}": array for name, array in own_links._asdict().items()},
             **{f"other_{name}": array for name, array in other_links._asdict().items()},
             "lasts": (inputs["firsts"] + lengths - 1)[own[:, 0]],
@@ -150,7 +150,7 @@ def _no_links(queries: int, links: int) -> Links:
     return Links(np.zeros(shape, np.int64), np.full(shape, ABSENT, np.float32), np.zeros(shape, np.float32))
 
 
-@kernel
+@steady_kernel
 def _split_histories(histories: Histories, spans: Array, began: Array) -> None:
     """Each query's open trajectory and then its earlier ones, as stop * (LONGEST + 1) + length. The open one repeats
     where there are no more."""
@@ -167,7 +167,7 @@ def _split_histories(histories: Histories, spans: Array, began: Array) -> None:
             stop = start
 
 
-@kernel
+@steady_kernel
 def _fill_check_ins(
     steps: Array,
     starts: Array,
@@ -195,7 +195,7 @@ def _measure_link(own: Record, other: Record, longest: int, links: Links, query:
     links.kilometres[query, link] = distance_km(own.point, other.point) if own.placed and other.placed else 0
 
 
-@kernel
+@steady_kernel
 def _link_own(spans: Array, summaries: Array, longest: int, links: Links) -> None:
     for query in range(len(spans)):
         for link in range(spans.shape[1]):
@@ -204,7 +204,7 @@ def _link_own(spans: Array, summaries: Array, longest: int, links: Links) -> Non
                 _measure_link(own, other, longest, links, query, link)
 
 
-@kernel
+@steady_kernel
 def _link_others(
     index: TrajectoryIndex,
     steps: Array,

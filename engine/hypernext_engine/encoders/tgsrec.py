@@ -5,7 +5,7 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from hypernext_engine.catalogue import Shelf
-from hypernext_engine.compiled import Array, kernel
+from hypernext_engine.compiled import Array, kernel, steady_kernel
 from hypernext_engine.encoders.base import Closing, Inputs
 from hypernext_engine.encoders.item_windows import WindowedEncoder, Windows, dynamic_row, window_of
 from hypernext_engine.events import SECOND
@@ -66,7 +66,7 @@ class TGSRecInputs(WindowedEncoder):
         return self.closing(graph, {"items": items, "degrees": degrees, **hops._asdict(), **per_visitor})
 
 
-@kernel
+@steady_kernel
 def _fill_edges(histories: Histories, windows: Windows, type_groups: Array, longest_gap: int, edges: Edges) -> None:
     for query in range(len(histories.stops)):
         age, until = 0, histories.at[query]

@@ -83,6 +83,7 @@ _GROUPS: Final[dict[str, dict[str, str | None]]] = {
         "category_same": "category",
     },
     "places": {
+        "boost": "habit",
         "distance": "distance",
         "usual_street": "distance",
         "usual_district": "distance",

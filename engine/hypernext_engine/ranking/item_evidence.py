@@ -44,11 +44,19 @@ def read_graph(space: Workspace, graph: Graph, is_encoded: bool) -> None:
 
 
 @helper
+def read_boosts(space: Workspace, favourites: Array, boosts: Array, is_encoded: bool) -> None:
+    for number, row in enumerate(favourites):
+        if space.marks[row] > 0:
+            own = space.evidence[space.marks[row] - 1]
+            own.encoder, own.boost = boosts[number] * is_encoded, 2 ** min(boosts[number], 30) - 1
+
+
+@helper
 def read_encoder(space: Workspace, vector: Array, table: Array) -> None:
     """Scores become log-probabilities among the candidates, which mean the same under any encoder."""
     evidence, best, total = space.evidence[: space.progress[0].candidates], -math.inf, 0.0
     for place, own in enumerate(evidence):
-        own.encoder = dot(vector, table[space.candidates[place]])
+        own.encoder += dot(vector, table[space.candidates[place]])
         best = max(best, own.encoder)
     for own in evidence:
         total += 1 / (1 + (best - own.encoder) / 4) ** 4  # Close enough to an exponential, and far cheaper.

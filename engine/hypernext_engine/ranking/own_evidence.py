@@ -13,7 +13,7 @@ from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import CATEGORY_BUCKETS, MONTHS, YEARS, Graph
 from hypernext_engine.ranking.shared_evidence import RECENT
 from hypernext_engine.ranking.workspace import Workspace
-from hypernext_engine.zones import DAY_MINUTES, WEEK_MINUTES, is_weekend, minute_of_week
+from hypernext_engine.zones import WEEK_MINUTES, closeness, is_weekend, minute_of_week, minutes_apart
 
 _CATEGORY_EVENTS: Final = 200
 
@@ -49,13 +49,6 @@ def describe_user(user: Record, graph: Graph, steps: Array, at: int, longest_gap
 
 
 @helper
-def _closeness(minute: int, other: int, period: int, width: int) -> float:
-    apart = abs(minute - other) % period
-    ratio = np.float32(min(apart, period - apart)) * np.float32(1 / width)
-    return np.float32(1) / (np.float32(1) + ratio * ratio * ratio * ratio)  # type: ignore[return-value]
-
-
-@helper
 def count_repeats(space: Workspace, graph: Graph, shelf: Shelf, steps: Array, at: int, longest_gap: int) -> None:
     """Ages run back from the last event through clipped gaps, so a long absence does not wipe the user's habits."""
     last = steps[last_strong(steps)]
@@ -71,7 +64,7 @@ def count_repeats(space: Workspace, graph: Graph, shelf: Shelf, steps: Array, at
         onward = min(max(0, until - step.time), longest_gap)
         age, until, back = age + onward, step.time, back + 1
         second_last = step.item if back == 2 else second_last
-        weekly, hour = 1 / (1 + age / (10 * DAY)) ** 2, _closeness(step.minute, now, DAY_MINUTES, 75)
+        weekly, hour = 1 / (1 + age / (10 * DAY)) ** 2, closeness(minutes_apart(step.minute, now), 75)
         at_this_hour, by_steps, weight = at_this_hour + hour, by_steps * 0.9, 1.5 + 5 * weekly
         last_count += step.item == last.item
         if following >= 0:
@@ -91,11 +84,11 @@ def count_repeats(space: Workspace, graph: Graph, shelf: Shelf, steps: Array, at
             own.own_weeks += 10 * weekly
             own.own_steps += 10 * by_steps
             own.own_back += weight * (following_item == last.item)
-            own.own_minutes += 2 * weight * _closeness(step.minute, now, DAY_MINUTES, 25)
-            own.own_later += weight * _closeness(step.minute, now + 200, DAY_MINUTES, 150)
+            own.own_minutes += 2 * weight * closeness(minutes_apart(step.minute, now), 25)
+            own.own_later += weight * closeness(minutes_apart(step.minute, now + 200), 150)
             own.own_hour += 4 * hour
             own.own_recent_hour += 20 * hour * weekly * (1 if is_weekend(step.minute) == is_weekend(now) else 0.2)
-            own.own_week_hour += 4 * _closeness(step.minute, now, WEEK_MINUTES, 150)
+            own.own_week_hour += 4 * closeness(minutes_apart(step.minute, now, WEEK_MINUTES), 150)
             own.type_own[graph.types[step.type].group] += 10 * by_steps + weekly
         following_item = step.item
     for own in space.evidence[: space.progress[0].candidates]:
@@ -108,7 +101,7 @@ def _count_lead_up(
 ) -> None:
     """The user once went from `step` to this candidate, `onward` later. Count each way in which now is like then."""
     shorter, longer = min(onward, gap) + 60 * SECOND, max(onward, gap) + 60 * SECOND
-    same_gap, same_hour = shorter / longer, _closeness(step.minute, last.minute, DAY_MINUTES, 100)
+    same_gap, same_hour = shorter / longer, closeness(minutes_apart(step.minute, last.minute), 100)
     from_here = weight * (step.item == last.item)
     own.own_next += 0.5 * from_here
     own.own_next_at_gap += 2 * from_here * same_gap
@@ -128,7 +121,7 @@ def count_categories(space: Workspace, graph: Graph, shelf: Shelf, steps: Array,
         weight = 1.0 if step.strong else graph.types[step.type].weight * (not graph.types[step.type].hides)
         share, total = shares[shelf.facts[step.item].category % CATEGORY_BUCKETS], total + weight
         share[0] += weight
-        share[1] += weight * _closeness(step.minute, now, DAY_MINUTES, 75)
+        share[1] += weight * closeness(minutes_apart(step.minute, now), 75)
     onward = graph.category_transitions[last.category % CATEGORY_BUCKETS]
     for place in range(space.progress[0].candidates):
         own, category = space.evidence[place], shelf.facts[space.candidates[place]].category

@@ -1,6 +1,7 @@
 """Answering a batch of queries: encode, gather candidates and evidence, score, cut."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Final, NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from hypernext_engine.arrays import grown
 from hypernext_engine.catalogue import Catalogue
 from hypernext_engine.compiled import Array
+from hypernext_engine.encoders.base import Encoding
 from hypernext_engine.graph.state import Graph
 from hypernext_engine.parsing import Histories
 from hypernext_engine.profile import Profile
@@ -31,6 +33,8 @@ from hypernext_engine.vectors import Vectors
 Scorer: TypeAlias = Callable[[Array], Array]
 """From [candidate, feature] to [candidate]."""
 _FROM_ALL_SOURCES: Final = FROM_ENCODER + FROM_LINKS + 3 * FROM_LEADERS + FROM_HISTORY + FROM_NEARBY
+_k_of: Final = attrgetter("k")
+_NO_SHORTLISTS: Final = np.empty((0, 0), np.int64)
 
 
 class Method(NamedTuple):
@@ -45,8 +49,11 @@ class Prepared(NamedTuple):
 
     requests: Requests
     histories: Histories
-    personal: Array
+    used: list[int]
+    """The length of each history, or 0 if it is of no use."""
     slate: Slate
+    features: Array
+    """The part of the slate's that is filled."""
 
 
 class Ranker:
@@ -58,13 +65,18 @@ class Ranker:
         self._features = np.empty((0, len(self.features.columns)), np.float32)
 
     def method(
-        self, score: Scorer | Array, encoder: bool = True, evidence: bool = True, similar: bool = False
+        self,
+        score: Scorer | Array,
+        encoder: bool = True,
+        boosts: bool = False,
+        evidence: bool = True,
+        similar: bool = False,
     ) -> Method:
         """`score` is a function, or a weight for each feature."""
         groups, profile = self.features.groups, self.profile
         recipe = Recipe(
             self.features.runs,
-            *(encoder, evidence, similar),
+            *(encoder, boosts, evidence, similar),
             *(groups["repeats"], groups["categories"], groups["places"]),
             *(profile.longest_gap, profile.hop_km, profile.reach_km),
         )
@@ -72,68 +84,63 @@ class Ranker:
 
     def prepare(self, queries: Sequence[Query], graph: Graph, recipe: Recipe) -> Prepared:
         requests, histories = read_queries(queries, self.catalogue, graph.types, self.profile)
-        of_query = np.empty(len(queries), np.int64)
-        everyone = find_personal(histories, of_query) == len(queries)
-        personal, table = of_query >= 0, self.vectors.items.host
-        vectors, shortlists = table[:0], np.empty((0, 0), np.int64)
-        most = max(query.k for query in queries)
-        if recipe.encoder and (everyone or personal.any()):
-            if recipe.similar:
-                vectors = table[histories.steps["item"]]
-                vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6
-            else:
-                usable = histories.strong()
-                vectors = self.vectors.encode(usable if everyone else usable.select(personal), self.catalogue.shelf)
-            shortlists = self.vectors.shortlist(vectors, max(most, FROM_ENCODER) + SPARE_SHORTLIST)
+        of_query, lengths = np.empty(len(queries), np.int64), np.empty(len(queries), np.int64)
+        personal, all_strong = find_personal(histories, of_query, lengths)
+        table, shortlists, most = self.vectors.items.host, _NO_SHORTLISTS, max(map(_k_of, queries))
+        if not (personal and (recipe.encoder or recipe.boosts)):
+            encoding = Encoding.of({}, table[:0])
+        elif recipe.similar:
+            vectors = table[histories.steps["item"]]
+            encoding = Encoding.of({}, vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6))
+        else:
+            usable = histories if all_strong else histories.strong()
+            usable = usable if personal == len(queries) else usable.select(of_query >= 0)
+            encoding = self.vectors.encode(usable, self.catalogue.shelf)
+        if personal and recipe.encoder:
+            shortlists = self.vectors.shortlist(encoding.vectors, max(most, FROM_ENCODER) + SPARE_SHORTLIST)
 
-        room = len(queries) * min(MOST_CANDIDATES, _FROM_ALL_SOURCES + 5 * most) + len(requests.candidates)
-        slate, space = self._empty_slate(len(queries), room), self._workspace(graph)
-        encoded = Encoded(of_query, vectors, shortlists, table)
-        fill_slate(slate, recipe, requests, histories, encoded, graph, self.catalogue.shelf, space)
-        return Prepared(requests, histories, personal, slate._replace(features=slate.features[: slate.bounds[-1]]))
+        room = len(queries) * min(MOST_CANDIDATES, _FROM_ALL_SOURCES + 5 * most)
+        slate = self._empty_slate(len(queries), room + len(requests.candidates) + len(encoding.favourites))
+        encoded, space = Encoded(of_query, encoding, shortlists, table), self._workspace(graph)
+        count = fill_slate(slate, recipe, requests, histories, encoded, graph, self.catalogue.shelf, space)
+        return Prepared(requests, histories, lengths.tolist(), slate, slate.features[:count])
 
     def answer(self, queries: Sequence[Query], graph: Graph, method: Method) -> list[Answer]:
-        requests, histories, personal, slate = self.prepare(queries, graph, method.recipe)
-        scores, is_personal = method.score(slate.features), personal.tolist()
-        if not all(is_personal):
-            anonymous = np.repeat(~personal, np.diff(slate.bounds))
-            scores[anonymous] = self._trending(slate.features[anonymous])
-        room = sum(query.k for query in queries)
-        best, chances, bounds = np.empty(room, np.int64), np.empty(room), np.zeros(len(queries) + 1, np.int64)
-        cut(slate, scores, requests.asks, self._space.selection, best, chances, bounds)
-        best = best[: bounds[-1]]
-        suggestions = self._suggestions(slate.rows[best], chances[: len(best)], slate.distances[best])
-
-        answers, stops, lengths = [], bounds.tolist(), (histories.stops - histories.starts).tolist()
-        for number, query in enumerate(queries):
-            items, used = suggestions[stops[number] : stops[number + 1]], lengths[number] * is_personal[number]
-            answers.append(Answer(items, "model" if is_personal[number] else "trending", used))
-            if query.explain and items:
-                first, chosen = slate.bounds[number], best[stops[number] : stops[number + 1]]
-                values, score = slate.features[first : slate.bounds[number + 1]], method.score
-                signals = lifting_signals(self.features, values, chosen - first, score if used else self._trending)
+        requests, histories, used, slate, features = self.prepare(queries, graph, method.recipe)
+        scores = method.score(features)
+        if not all(used):
+            anonymous = np.repeat(np.equal(used, 0), np.diff(slate.bounds))
+            scores[anonymous] = self._trending(features[anonymous])
+        picks, stops = np.empty((sum(map(_k_of, queries)), 4), np.int64), np.empty(len(queries), np.int64)
+        count = cut(slate, scores, requests.asks, self._space.selection, picks, stops)
+        suggestions, answers, start = self._suggestions(picks[:count].tolist()), [], 0
+        for number, stop in enumerate(stops.tolist()):
+            items = suggestions[start:stop]
+            answers.append(Answer(items, "model" if used[number] else "trending", used[number]))
+            if queries[number].explain and items:
+                values, score = features[slate.bounds[number] : slate.bounds[number + 1]], method.score
+                rows, _, _, chosen = picks[start:stop].T
+                signals = lifting_signals(self.features, values, chosen, score if used[number] else self._trending)
                 steps = histories.steps[histories.starts[number] : histories.stops[number]]
-                events = lifting_events(graph, self.vectors.items.host, steps, slate.rows[chosen])
-                for item, names, rows in zip(items, signals, events, strict=True):
-                    item["because"] = {"events": [self._cause(row) for row in rows], "signals": names}
+                events = lifting_events(graph, self.vectors.items.host, steps, rows)
+                for item, names, causes in zip(items, signals, events, strict=True):
+                    item["because"] = {"events": [self._cause(row) for row in causes], "signals": names}
+            start = stop
         return answers
 
     def _trending(self, features: Array) -> Array:
         scores: Array = features @ self.features.trending
         return scores
 
-    def _suggestions(self, rows: Array, chances: Array, distances: Array) -> list[Suggestion]:
-        ids, descriptions, listed = self.catalogue.items.ids, self.catalogue.descriptions, rows.tolist()
-        suggestions: list[Suggestion] = [
-            {"item_id": ids[row], "score": chance}
-            for row, chance in zip(listed, chances.round(6).tolist(), strict=True)
-        ]
+    def _suggestions(self, picks: list[list[int]]) -> list[Suggestion]:
+        ids, descriptions = self.catalogue.items.ids, self.catalogue.descriptions
+        suggestions: list[Suggestion] = [{"item_id": ids[row], "score": share / 1e6} for row, share, _, _ in picks]
         if descriptions:
-            for suggestion, row, distance in zip(suggestions, listed, distances.round(3).tolist(), strict=True):
+            for suggestion, (row, _, metres, _) in zip(suggestions, picks, strict=True):
                 if (item := descriptions.get(row)) and item.title is not None:
                     suggestion["title"] = item.title
-                if distance >= 0:
-                    suggestion["distance_km"] = distance
+                if metres >= 0:
+                    suggestion["distance_km"] = metres / 1e3
         return suggestions
 
     def _cause(self, row: int) -> Cause:

@@ -1,6 +1,7 @@
 """A batch of queries as arrays."""
 
 import math
+import struct
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import Final, NamedTuple
@@ -11,7 +12,6 @@ from hypernext_engine.catalogue import Catalogue
 from hypernext_engine.compiled import Array
 from hypernext_engine.events import Event, pack_history, unpack_history
 from hypernext_engine.geography import squared_chord_of, to_point
-from hypernext_engine.hashing import text_keys
 from hypernext_engine.parsing import Histories, parse_histories
 from hypernext_engine.profile import Profile
 from hypernext_engine.queries import Query
@@ -31,6 +31,8 @@ ASK: Final = np.dtype(
         ("categories_stop", "i4"),
     ],
 )
+_pack_ask: Final = struct.Struct("=3f?dib?3i").pack
+_SEEN: Final = {"include": INCLUDE_SEEN, "exclude": EXCLUDE_SEEN}
 _NO_ROWS: Final = np.empty(0, np.int64)
 
 
@@ -49,35 +51,28 @@ def read_queries(
     excluded: list[str] = []
     candidates: list[str] = []
     categories: list[str] = []
-    seen = {"include": INCLUDE_SEEN, "exclude": EXCLUDE_SEEN, None: INCLUDE_SEEN if profile.repeats else EXCLUDE_STRONG}
-    asks = [((0.0, 0.0, 0.0), False, 0.0, 0, 0, False, 0, 0, 0)]
+    asks, histories, times = [bytes(ASK.itemsize)], [], []
     for query in queries:
         excluded += *query.exclude, *query.basket
         candidates += query.candidates or ()
         categories += query.categories or ()
         position, radius = query.position, query.radius_km
-        asks.append(
-            (
-                to_point(*position) if position else (0.0, 0.0, 0.0),
-                position is not None,
-                math.inf if radius is None else squared_chord_of(radius),
-                query.k,
-                seen[query.seen],
-                query.candidates is not None,
-                len(excluded),
-                len(candidates),
-                len(categories),
-            )
+        x, y, z = to_point(*position) if position else (0.0, 0.0, 0.0)
+        squared_radius = math.inf if radius is None else squared_chord_of(radius)
+        seen = _SEEN[query.seen] if query.seen else INCLUDE_SEEN if profile.repeats else EXCLUDE_STRONG
+        stops, is_limited = (len(excluded), len(candidates), len(categories)), query.candidates is not None
+        asks.append(_pack_ask(x, y, z, position is not None, squared_radius, query.k, seen, is_limited, *stops))
+        histories.append(
+            (query.user_id, _whole_history(query, profile) if query.history or query.basket else query.stored)
         )
+        times.append(query.at)
     requests = Requests(
-        np.array(asks, ASK),
+        np.frombuffer(bytearray().join(asks), ASK),
         catalogue.items.rows(excluded) if excluded else _NO_ROWS,
         catalogue.items.rows(candidates) if candidates else _NO_ROWS,
         catalogue.categories.rows(categories) if categories else _NO_ROWS,
     )
-    packed = [_whole_history(query, profile) if query.history or query.basket else query.stored for query in queries]
-    at, users = np.array([query.at for query in queries], np.int64), text_keys([query.user_id for query in queries])
-    return requests, parse_histories(packed, at, users, catalogue.shelf, types)
+    return requests, parse_histories(histories, np.array(times, np.int64), catalogue.shelf, types)
 
 
 def _whole_history(query: Query, profile: Profile) -> bytes:

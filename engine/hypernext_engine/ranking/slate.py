@@ -5,7 +5,8 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from hypernext_engine.catalogue import Shelf
-from hypernext_engine.compiled import Array, helper, kernel
+from hypernext_engine.compiled import Array, helper, squash, steady_kernel
+from hypernext_engine.encoders.base import Encoding
 from hypernext_engine.geography import distance_km
 from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import YEARS, Graph
@@ -20,7 +21,7 @@ from hypernext_engine.ranking.candidates import (
     propose_popular,
 )
 from hypernext_engine.ranking.eligibility import clear_filters, locate, set_filters
-from hypernext_engine.ranking.item_evidence import read_encoder, read_graph
+from hypernext_engine.ranking.item_evidence import read_boosts, read_encoder, read_graph
 from hypernext_engine.ranking.own_evidence import count_categories, count_repeats, describe_user, last_strong
 from hypernext_engine.ranking.place_evidence import count_places, count_usual_places, pull_of_position
 from hypernext_engine.ranking.requests import Requests
@@ -35,6 +36,8 @@ class Recipe(NamedTuple):
 
     runs: Array
     encoder: bool
+    boosts: bool
+    """The encoder's boosts, even without its vectors."""
     evidence: bool
     similar: bool
     repeats: bool
@@ -46,10 +49,10 @@ class Recipe(NamedTuple):
 
 
 class Encoded(NamedTuple):
-    """The encoder's part. `of_query` leads from a query to its row of the others, and is -1 without a history."""
+    """The encoder's part. `of_query` leads from a query to its number in the rest, and is -1 without a history."""
 
     of_query: Array
-    vectors: Array
+    encoding: Encoding
     shortlists: Array
     table: Array
 
@@ -67,7 +70,7 @@ class Slate(NamedTuple):
     """In kilometres, or -1 where the place or the user's position is unknown."""
 
 
-@kernel
+@steady_kernel
 def fill_slate(
     slate: Slate,
     recipe: Recipe,
@@ -77,13 +80,16 @@ def fill_slate(
     graph: Graph,
     shelf: Shelf,
     space: Workspace,
-) -> None:
+) -> int:
+    """Returns the number of candidates."""
     space.progress[0].has_sites = False
     for query in range(len(histories.stops)):
         steps, at = histories.steps[histories.starts[query] : histories.stops[query]], histories.at[query]
         before, ask, vector = requests.asks[query], requests.asks[query + 1], encoded.of_query[query]
         is_personal, is_encoded = vector >= 0, recipe.encoder and vector >= 0
-        has_evidence = recipe.evidence and is_personal
+        has_evidence, encoding = recipe.evidence and is_personal, encoded.encoding
+        own = slice(np.searchsorted(encoding.favoured_by, vector), np.searchsorted(encoding.favoured_by, vector + 1))
+        favourites, boosts = encoding.favourites[own], encoding.boosts[own]
         set_filters(space, requests, query, steps, graph.types)
         is_located = locate(space, requests, query, steps, at, shelf)
         if has_evidence:
@@ -94,11 +100,14 @@ def fill_slate(
             propose(space, shelf, listed, len(listed))
         else:
             if is_encoded:
-                propose_encoded(space, shelf, encoded.shortlists[vector], encoded.vectors[vector], encoded.table, ask.k)
+                propose_encoded(
+                    space, shelf, encoded.shortlists[vector], encoding.vectors[vector], encoded.table, ask.k
+                )
             if has_evidence:
                 propose_linked(space, shelf, graph)
                 if recipe.repeats:
                     propose_own(space, shelf, steps)
+            propose(space, shelf, favourites, len(favourites))
             if has_evidence or not is_encoded:
                 category = shelf.facts[steps[-1].item].category if recipe.similar else 0
                 propose_popular(space, shelf, graph, ask.k, category)
@@ -117,8 +126,9 @@ def fill_slate(
             compare_bearings(space, graph)
             compare_eras(space, graph)
         read_graph(space, graph, is_encoded)
+        read_boosts(space, favourites, boosts, is_encoded)
         if is_encoded:
-            read_encoder(space, encoded.vectors[vector], encoded.table)
+            read_encoder(space, encoding.vectors[vector], encoded.table)
         if has_evidence and recipe.repeats:
             count_repeats(space, graph, shelf, steps, at, recipe.longest_gap)
         if has_evidence and recipe.categories:
@@ -142,17 +152,24 @@ def fill_slate(
         slate.bounds[query + 1] = first + count
         clear_filters(space, requests, query)
         clear_marks(space)
+    return int(slate.bounds[-1])
 
 
-@kernel
-def find_personal(histories: Histories, of_query: Array) -> int:
-    """Number the queries that have a usable history, and return how many there are."""
-    count = 0
+@steady_kernel
+def find_personal(histories: Histories, of_query: Array, lengths: Array) -> tuple[int, bool]:
+    """Number the queries that have a usable history, and give those their lengths.
+
+    Returns how many there are, and whether all the events are strong.
+    """
+    count, all_strong = 0, True
     for query in range(len(of_query)):
-        is_personal = last_strong(histories.steps[histories.starts[query] : histories.stops[query]]) >= 0
-        of_query[query] = count if is_personal else -1
+        steps = histories.steps[histories.starts[query] : histories.stops[query]]
+        is_personal = last_strong(steps) >= 0
+        of_query[query], lengths[query] = count if is_personal else -1, len(steps) * is_personal
         count += is_personal
-    return count
+        for step in steps:
+            all_strong &= step.strong
+    return count, all_strong
 
 
 @helper
@@ -179,14 +196,7 @@ def _write_features(space: Workspace, runs: Array, features: Array) -> None:
         for place in range(len(features)):
             values, squashed = space.sheet[place, first:stop], features[place, written:]
             for column in range(len(values)):
-                squashed[column] = _squash(values[column])
+                squashed[column] = squash(values[column])
         written += stop - first
     for place in range(len(features)):
         features[place, 0] = space.evidence[place].encoder
-
-
-@helper
-def _squash(value: float) -> float:
-    """log2(1 + value), straight between powers of two: a float's bits are that already."""
-    bits = np.float32(np.float32(1) + value).view(np.int32)
-    return float(np.float32(bits) * np.float32(2.0**-23) - np.float32(127))

@@ -9,7 +9,7 @@ from hypernext_engine.graph.state import CATEGORY_BUCKETS, MOST_NEIGHBOURS
 from hypernext_engine.ranking.features import EVIDENCE
 from hypernext_engine.selection import Selection
 
-MOST_CANDIDATES: Final = 3072
+MOST_CANDIDATES: Final = 3584
 MOST_SOURCES: Final = 48
 BANNED: Final = -1
 SOURCE: Final = np.dtype(
