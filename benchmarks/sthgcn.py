@@ -1,4 +1,4 @@
-"""STHGCN on the New York split of its paper, not told the target's time: three seeds, and the two ablations.
+"""STHGCN on the New York split of its paper, not told the target's time: three seeds, and the ablations.
 
     python -m benchmarks.sthgcn FOLDER [--runs NAME ...]
 
@@ -28,6 +28,7 @@ RUNS = {
     **{f"seed-{seed}": Settings(encoder="sthgcn", blend=False, seed=seed) for seed in range(3)},
     "no-links": Settings.load(CONFIGS / "sthgcn-no-links.toml"),
     "no-time-and-distance": Settings.load(CONFIGS / "sthgcn-no-time-and-distance.toml"),
+    "no-own-places": Settings.load(CONFIGS / "sthgcn-no-own-places.toml"),
     "blend": Settings(encoder="sthgcn"),
 }
 METRICS = {"hit@1": "Acc@1", "hit@5": "Acc@5", "hit@10": "Acc@10", "mrr": "MRR"}

@@ -1,22 +1,20 @@
 """The blend: scores a candidate from the encoder's opinion and the live evidence."""
 
-from typing import Final
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-
-_HIDDEN: Final = 32
 
 
 class Blend(nn.Module):
     """A linear rule plus a small network that starts at zero, so that an unfitted blend is that rule."""
 
-    def __init__(self, rule: Tensor, deep: bool = False) -> None:
-        """A `deep` blend has two hidden layers."""
+    def __init__(self, rule: Tensor, widths: tuple[int, ...]) -> None:
+        """`widths` are those of the hidden layers."""
         super().__init__()
         self.rule = nn.Parameter(rule.clone())
-        self.hidden, self.output = nn.Linear(len(rule), _HIDDEN), nn.Linear(_HIDDEN, 1, bias=False)
-        self.middle = nn.Sequential(nn.Linear(_HIDDEN, _HIDDEN), nn.ReLU()) if deep else nn.Identity()
+        self.hidden, self.output = nn.Linear(len(rule), widths[0]), nn.Linear(widths[-1], 1, bias=False)
+        self.middle = nn.Sequential(*(part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU())))
         nn.init.zeros_(self.output.weight)
         self.mean, self.scale = nn.Buffer(torch.zeros_like(rule)), nn.Buffer(torch.zeros_like(rule))
 

@@ -133,7 +133,7 @@ def test_the_top_heavy_loss():
 
 
 def test_a_blend_ignores_a_feature_that_never_varied():
-    blend, features = Blend(torch.tensor([1.0, 0])), torch.stack([torch.randn(50), torch.zeros(50)], 1)
+    blend, features = Blend(torch.tensor([1.0, 0]), (8, 4)), torch.stack([torch.randn(50), torch.zeros(50)], 1)
     blend.standardise(features)
     blend.output.weight.normal_()
     assert_close(blend(features + torch.tensor([0, 9.0])), blend(features))

@@ -22,11 +22,22 @@ from hypernext_training.replay import scorable, walk
 FEWEST_SLATES: Final = 300
 _EARLIER_EVENTS: Final = 80_000
 _BATCH: Final = 64
-_SCHEDULE: Final = 3000, 6, 0.02
-"""The most steps, the most passes over the slates, and the peak learning rate."""
-_DEEP_SCHEDULE: Final = 14_000, 12, 0.01
-_DECAY: Final = 0.1
 _TOP_HEAVINESS: Final = 0.2
+
+
+class Plan(NamedTuple):
+    widths: tuple[int, ...]
+    most_steps: int
+    most_passes: int
+    peak_rate: float
+    decay: float
+    after_cut: int
+    """The slates in a batch that come from after the cut. They are what is served, but they are few."""
+
+
+FOR_PRODUCTS: Final = Plan((32,), most_steps=3000, most_passes=6, peak_rate=0.02, decay=0.1, after_cut=21)
+FOR_PLACES: Final = Plan((64, 32), most_steps=14_000, most_passes=12, peak_rate=0.006, decay=0.3, after_cut=9)
+"""How much distance matters depends on the gap and the hour, which one layer captures poorly."""
 
 
 class Slates(NamedTuple):
@@ -83,21 +94,20 @@ def gather_slates(recommender: Recommender, events: pl.DataFrame, cut: int, seed
     return before, between(cut, len(events), encoder=True)
 
 
-def fit_blend(rule: Array, before: Slates, after: Slates, seed: int, deep: bool) -> Blend | None:
-    """None if there are too few slates. A third of each batch comes from after the cut: those are what is served."""
+def fit_blend(rule: Array, before: Slates, after: Slates, seed: int, plan: Plan) -> Blend | None:
+    """None if there are too few slates."""
     slates = Slates(before.features + after.features, before.targets + after.targets, before.asked + after.asked)
     if len(slates.targets) < FEWEST_SLATES or len(after.targets) < FEWEST_SLATES // 6:
         return None
-    random, blend = np.random.default_rng(seed), Blend(torch.from_numpy(rule), deep)
+    random, blend = np.random.default_rng(seed), Blend(torch.from_numpy(rule), plan.widths)
     sample = random.permutation(len(slates.targets))[:1000]
     blend.standardise(torch.from_numpy(np.concatenate([slates.features[number] for number in sample])).float())
     pools = np.arange(len(before.targets)), np.arange(len(before.targets), len(slates.targets))
-    shares = _BATCH - _BATCH // 3, _BATCH // 3
+    shares = _BATCH - plan.after_cut, plan.after_cut
 
-    most_steps, passes, rate = _DEEP_SCHEDULE if deep else _SCHEDULE
-    steps = min(most_steps, passes * len(slates.targets) // _BATCH)
-    optimiser = torch.optim.AdamW(blend.parameters(), weight_decay=_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=steps, pct_start=0.1)
+    steps = min(plan.most_steps, plan.most_passes * len(slates.targets) // _BATCH)
+    optimiser = torch.optim.AdamW(blend.parameters(), weight_decay=plan.decay, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, plan.peak_rate, total_steps=steps, pct_start=0.1)
     with progress("Fitting the blend", steps) as advance:
         for step in range(steps):
             optimiser.zero_grad()

@@ -22,7 +22,7 @@ from hypernext_engine.settings import Device, Settings
 from hypernext_engine.snapshots import Snapshot
 from hypernext_engine.versions import Manifest, ModelVersion, new_version_path, whole_folder
 from hypernext_models.blend import Blend
-from hypernext_training.blending import fit_blend, gather_slates
+from hypernext_training.blending import FOR_PLACES, FOR_PRODUCTS, fit_blend, gather_slates
 from hypernext_training.examples import Examples, catalogue_of, packed_log, shuffle_ties
 from hypernext_training.exporting import export_blend, export_encoder
 from hypernext_training.fitting import Fit
@@ -97,11 +97,11 @@ def _blend(learner: Learner, manifest: Manifest, events: pl.DataFrame, items: li
         recommender = empty_recommender(learner, manifest, events[:cut], items, Path(folder))
         before, after = gather_slates(recommender, events, cut, seed)
     manifest.metrics["candidate recall"] = len(after.targets) / max(after.asked, 1)
-    # How much distance matters depends on the gap and the hour, which one layer captures poorly.
-    if blend := fit_blend(rule, before, after, seed, deep=learner.profile.places):
+    plan = FOR_PLACES if learner.profile.places else FOR_PRODUCTS
+    if blend := fit_blend(rule, before, after, seed, plan):
         return blend
     manifest.notes.append("There were too few events to fit the blend, so fixed weights combine the evidence.")
-    return Blend(torch.from_numpy(rule))
+    return Blend(torch.from_numpy(rule), plan.widths)
 
 
 def empty_recommender(
