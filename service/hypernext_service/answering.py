@@ -1,8 +1,8 @@
 """Recommendations for the requests that are waiting: one read from Redis, then one run of the model."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import Any, Final
 
 from redis.exceptions import TimeoutError as RedisTimeoutError
@@ -25,30 +25,30 @@ class Answering:
     def __init__(self, store: Store, replica: Callable[[], Replica]) -> None:
         self._store = store
         self._replica = replica
-        self._loop = asyncio.get_running_loop()
         self._line = Line(store.client)
         self._stalled: dict[int, asyncio.Task[None]] = {}
         self._answers = {source: metrics.ANSWERS.labels(source) for source in ("model", "trending", "degraded")}
-        self.ask = Batcher(self._answer, MAX_BATCH).submit
+        self.ask = Batcher(self._answer, MAX_BATCH, self._count).submit
         self.ask_for_similar = Batcher(self._answer_similar, MAX_BATCH).submit
 
     async def close(self) -> None:
         await self._line.close()
 
     async def _answer(self, queries: list[Query]) -> list[Reply | Exception]:
-        self._loop.call_soon(metrics.BATCH_SIZE.observe, len(queries))  # Which is while Redis works.
         degraded = await self._read_histories(queries)
         replica = self._replica()
         answers = await replica.call(_each_answered, replica.recommender.recommend, queries)
         model = replica.recommender.version.name
-        replies = [
+        return [
             answer if isinstance(answer, Exception) else reply(answer, model, id(query) in degraded)
             for query, answer in zip(queries, answers, strict=True)
         ]
+
+    def _count(self, replies: Sequence[Reply | Exception]) -> None:
+        metrics.BATCH_SIZE.observe(len(replies))
         sources = [each["source"] for each in replies if isinstance(each, dict)]
         for source in set(sources):
             self._answers[source].inc(sources.count(source))
-        return replies
 
     async def _answer_similar(self, asks: list[tuple[str, Query]]) -> list[Reply | Exception | None]:
         replica = self._replica()
@@ -57,29 +57,27 @@ class Answering:
 
     async def _read_histories(self, queries: list[Query]) -> set[int]:
         """Fill in the stored histories. Returns the identities of the queries that must do without."""
-        groups = defaultdict(list)
+        groups: dict[int, list[Query]] = {}
         for query in queries:
             if query.user_id:
-                groups[self._store.partition_of(query.user_id)].append(query)
-        reads = [self._read(partition, group) for partition, group in groups.items()]
-        done = [await reads[0]] if len(reads) == 1 else await asyncio.gather(*reads)
-        return {
-            id(query) for group, is_read in zip(groups.values(), done, strict=True) if not is_read for query in group
-        }
+                groups.setdefault(self._store.partition_of(query.user_id), []).append(query)
+        if len(groups) == 1:
+            return await self._read(*groups.popitem())
+        return set().union(*await asyncio.gather(*starmap(self._read, groups.items())))
 
-    async def _read(self, partition: int, queries: list[Query]) -> bool:
+    async def _read(self, partition: int, queries: list[Query]) -> set[int]:
         if partition in self._stalled:
-            return False
+            return set(map(id, queries))
         try:
             found = await histories.read(self._store, partition, [query.user_id for query in queries], self._line)
         except TimeoutError:
             self._stalled[partition] = asyncio.create_task(self._wait_out_stall(partition))
-            return False
+            return set(map(id, queries))
         except REDIS_ERRORS:
-            return False
+            return set(map(id, queries))
         for query, (user_id, stored) in zip(queries, found, strict=True):
             query.user_id, query.stored = user_id, stored
-        return True
+        return set()
 
     async def _wait_out_stall(self, partition: int) -> None:
         """Meanwhile, requests need not each wait to find out that the shard does not answer."""

@@ -10,9 +10,16 @@ Result = TypeVar("Result")
 
 
 class Batcher(Generic[Job, Result]):
-    def __init__(self, work: Callable[[list[Job]], Awaitable[Sequence[Result | Exception]]], limit: int) -> None:
-        """`work` gives a result or an exception for each job; `limit` bounds the summed sizes of a batch's jobs."""
+    def __init__(
+        self,
+        work: Callable[[list[Job]], Awaitable[Sequence[Result | Exception]]],
+        limit: int,
+        afterwards: Callable[[Sequence[Result | Exception]], None] = lambda results: None,
+    ) -> None:
+        """`work` gives a result or an exception for each job; `limit` bounds the summed sizes of a batch's jobs.
+        `afterwards` is for what need not hold up the results."""
         self._work = work
+        self._afterwards = afterwards
         self._limit = limit
         self._waiting: deque[tuple[Job, int, asyncio.Future[Result]]] = deque()
         self._worker: asyncio.Task[None] | None = None
@@ -43,8 +50,8 @@ class Batcher(Generic[Job, Result]):
                         future.set_exception(result)
                     else:
                         future.set_result(result)
-                if self._waiting:
-                    await asyncio.sleep(0)  # Let these answers leave before the next batch takes the processor.
+                await asyncio.sleep(0)  # Let these answers leave before anything else takes the processor.
+                self._afterwards(results)
         finally:
             self._worker = None
 

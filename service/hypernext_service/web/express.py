@@ -4,7 +4,6 @@ It goes from the parser straight to the gateway, without the task, scope and eve
 a fifth of the processor. Anything else is left to uvicorn.
 """
 
-from contextlib import suppress
 from typing import Any, Final
 
 import httptools
@@ -30,10 +29,12 @@ class _Reader:
         """None unless the data is exactly one plain request for a hot route."""
         self.url, self.body, self._begun, self._route = b"", b"", 0, None
         self.headers: dict[bytes, bytes] = {}
-        with suppress(httptools.HttpParserError, httptools.HttpParserUpgrade):
+        try:
             self._parser.feed_data(data)
             if self._begun == 1 and self._route:
                 return self._route
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            pass
         self._parser = httptools.HttpRequestParser(self)
         return None
 

@@ -90,7 +90,7 @@ class Gateway:
         try:
             self._admit(method, True, query, headers)
             work = hot.ROUTES[route](self._service, query if method == "GET" else body.removeprefix(BOM_UTF8))
-            outcome: asyncio.Future[object] = asyncio.ensure_future(work)
+            outcome = work if isinstance(work, asyncio.Future) else asyncio.ensure_future(work)
         except Exception as error:
             outcome = asyncio.get_running_loop().create_future()
             outcome.set_exception(error)
