@@ -104,11 +104,8 @@ def _clash(last: LastStart, this: LastStart, data: Path, folder_was_named: bool)
 
 
 def _train(dataset: "Dataset", settings: Settings, options: Options, digest: str) -> ModelVersion:
-    from hypernext_engine.recommender import Recommender
     from hypernext_training.trainer import train
 
     version = train(dataset, settings, options.folder, device=options.device, source=digest)
     describe_version(version)
-    # Warming up compiles the kernels that only serving uses. Done here, the compiler's memory ends with this process.
-    Recommender.load(version)
     return version

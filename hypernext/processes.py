@@ -6,7 +6,7 @@ from collections.abc import Callable
 from hypernext.terminal import complain, mistakes_explained
 
 
-def run_apart(work: Callable[[], None]) -> int:
+def run_apart(work: Callable[[], object], name: str = "Training") -> int:
     """The child reports its own errors, and this returns its exit code. Call it before starting any thread."""
     child = multiprocessing.get_context("fork").Process(target=mistakes_explained()(work))
     child.start()
@@ -17,6 +17,6 @@ def run_apart(work: Callable[[], None]) -> int:
         child.join()
     code = child.exitcode or 0
     if code < 0:
-        complain(f"Training was ended by signal {-code}. The machine may have run out of memory.")
+        complain(f"{name} was ended by signal {-code}. The machine may have run out of memory.")
         return 1
     return code

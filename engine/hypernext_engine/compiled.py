@@ -77,6 +77,11 @@ def helper(function: _Function) -> _Function:
     return cast(_Function, compile_inline(function))
 
 
+def receipt(module: str, name: str) -> Path:
+    """A file whose presence says that a module's kernels, as they now stand, were once compiled for some purpose."""
+    return _CACHE / _source_digest(module) / f"{name}.compiled"
+
+
 @cache
 def _source_digest(module: str) -> str:
     source = Path(sys.modules[module].__file__ or "").read_text("utf-8")

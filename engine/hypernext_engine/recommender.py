@@ -1,6 +1,7 @@
 """The recommender: a model version brought up to date by the log. The service and evaluation both run this."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -9,7 +10,7 @@ from typing import Any, Final, Self
 
 import numpy as np
 
-from hypernext_engine.compiled import Array
+from hypernext_engine.compiled import Array, receipt
 from hypernext_engine.encoders import ENCODERS
 from hypernext_engine.event_types import restart_live_counts
 from hypernext_engine.events import FIELD_END, Event, pack_event
@@ -17,6 +18,7 @@ from hypernext_engine.graph.fold import fold
 from hypernext_engine.graph.popularity import note_trained_counts
 from hypernext_engine.graph.users import erase_users, merge_users
 from hypernext_engine.graph.window import describe_window, is_full, open_next_window
+from hypernext_engine.hashing import user_key
 from hypernext_engine.items import Item
 from hypernext_engine.memory import return_freed_memory
 from hypernext_engine.parsing import parse_log
@@ -31,8 +33,19 @@ from hypernext_engine.versions import ModelVersion
 from hypernext_engine.vocabulary import UNKNOWN
 
 MAX_BATCH: Final = 64
+_BATCH_ITEMS: Final = 1000
+"""Long lists are made in smaller batches, as the memory for their candidates is kept."""
 SPARE_ITEMS: Final = 200_000
 """Events alone can grow the catalogue to twice its size in training, plus so many items."""
+
+
+def is_compiled(version: ModelVersion) -> bool:
+    """Whether loading it is likely to find its kernels in the cache."""
+    return _receipt(version).exists()
+
+
+def _receipt(version: ModelVersion) -> Path:
+    return receipt(__name__, Profile.model_validate(version.manifest.profile).encoder)
 
 
 class Recommender:
@@ -67,12 +80,21 @@ class Recommender:
         for batch in 1, MAX_BATCH:  # Some kernels are only reached by a large batch.
             recommender.recommend([Query(0, basket=state.catalogue.items.ids[:1])] * batch)
         recommender.catch_up(b"")
+        nobody = user_key("")  # Or the first erasure or merge would compile while requests wait.
+        recommender.erase([nobody])
+        recommender.merge(nobody, nobody)
+        with suppress(OSError):
+            _receipt(version).parent.mkdir(parents=True, exist_ok=True)
+            _receipt(version).touch()
         return_freed_memory()
         return recommender
 
     def recommend(self, queries: Sequence[Query], method: Method | None = None) -> list[Answer]:
-        batches = (queries[start : start + MAX_BATCH] for start in range(0, len(queries), MAX_BATCH))
-        return [answer for batch in batches for answer in self.ranker.answer(batch, self.graph, method or self.default)]
+        answers: list[Answer] = []
+        size = MAX_BATCH if len(queries) < 2 else min(MAX_BATCH, 1 + _BATCH_ITEMS // max(query.k for query in queries))
+        for start in range(0, len(queries), size):
+            answers += self.ranker.answer(queries[start : start + size], self.graph, method or self.default)
+        return answers
 
     def blend_scores(self, features: Array) -> Array:
         assert self.blend

@@ -76,8 +76,14 @@ def serve(data: DataFolder, serving: Serving) -> None:
 
 
 def _serve(options: Options, user: str = "USER_ID") -> None:
+    from hypernext_engine.recommender import Recommender, is_compiled
     from hypernext_service import server
+    from hypernext_service.registry import Registry
 
+    version = Registry(options.folder).active()
+    # Compiled here, the compiler's 200 MB would stay for good, and every worker would repeat the work.
+    if not is_compiled(version) and (failure := run_apart(partial(Recommender.load, version), "Compiling")):
+        raise Exit(failure)
     with with_store(options) as options:
         server.serve(options, partial(_welcome, options, user))
 

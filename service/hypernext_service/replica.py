@@ -52,7 +52,6 @@ class Replica:
     async def open(cls, store: Store, version: ModelVersion) -> Self:
         """Load the version with its best snapshot, and fold the archive and the log up to now."""
         recommender, positions = await asyncio.to_thread(_load, store, version)
-        await asyncio.to_thread(_warm, recommender)
         replica = cls(store, recommender, positions)
         await replica.catch_up()
         await replica.catch_up()  # With what was written during the first, which may have been long.
@@ -213,13 +212,6 @@ def _runs(entries: Sequence[Placed], kind_of: Callable[[Entry], log.Kind]) -> It
                 run, size = [], 0
         if run:
             yield kind, run
-
-
-def _warm(recommender: Recommender) -> None:
-    """Compile now what the first erasure or merge would otherwise compile while requests wait."""
-    nobody = user_key("")
-    recommender.erase([nobody])
-    recommender.merge(nobody, nobody)
 
 
 def _load(store: Store, version: ModelVersion) -> tuple[Recommender, list[int]]:

@@ -1,3 +1,4 @@
+import os
 import signal
 import sys
 from pathlib import Path
@@ -34,3 +35,14 @@ def test_up_serves_from_a_lean_process_and_starts_again_where_it_stopped(shop_fi
         assert len(http.get("/v1/users/new").json()["events"]) == 1
         assert http.get("/v1/users/u1").json() == history
         assert http.get("/v1/users/u2").status_code == 404
+
+
+def test_serve_leaves_compiling_to_a_child(data, tmp_path):
+    port, empty_cache = free_port(), os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "compiled")}
+    serve = [sys.executable, "-m", "hypernext", "serve", data, "--port", str(port)]
+    with serving(serve, port, tmp_path / "log", env=empty_cache) as (process, http):
+        assert http.post("/v1/events", json={"events": [{"user_id": "new", "item_id": "p1"}]}).is_success
+        assert http.get("/v1/recommendations?user_id=new").json()["source"] == "model"
+        assert http.delete("/v1/users/new").is_success
+        resident_pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+        assert resident_pages * os.sysconf("SC_PAGESIZE") < 300e6
