@@ -14,10 +14,13 @@ from urllib.parse import quote
 
 import httpx
 import redis
+import uvloop
 
 from hypernext_service.options import Options
 from hypernext_service.registry import Registry
+from hypernext_service.store.connection import connect
 from hypernext_service.store.core import open_store
+from hypernext_service.store.line import Line
 
 SERVE = """
 from hypernext_service.local_redis import with_redis
@@ -52,6 +55,19 @@ def in_store(options, work):
             return await work(store)
 
     return asyncio.run(run())
+
+
+def on_a_line(url, work):
+    """Run `work(line)` on the kind of loop that the server has."""
+
+    async def run():
+        async with connect(url) as client:
+            try:
+                return await work(line := Line(client))
+            finally:
+                await line.close()
+
+    return uvloop.run(run())
 
 
 def data_folder(folder, *versions):

@@ -4,9 +4,7 @@ import signal
 import pytest
 from redis.exceptions import ResponseError
 
-from hypernext_service.store.connection import connect
-from hypernext_service.store.line import Line
-from tests.service.harness import Redis
+from tests.service.harness import Redis, on_a_line
 
 
 @pytest.fixture(scope="module")
@@ -14,17 +12,6 @@ def server(tmp_path_factory):
     with Redis(tmp_path_factory.mktemp("line")) as redis:
         redis.call("MSET", "small", "s", "large", "l" * 3_000_000)
         yield redis
-
-
-def on_a_line(server, work):
-    async def run():
-        async with connect(server.url) as client:
-            try:
-                await work(line := Line(client))
-            finally:
-                await line.close()
-
-    asyncio.run(run())
 
 
 def test_each_reply_reaches_its_own_command(server):
@@ -37,7 +24,7 @@ def test_each_reply_reaches_its_own_command(server):
         values = await asyncio.gather(*(line.command("GET", key) for key in keys))
         assert values == [b"s", b"l" * 3_000_000, None, b"s"]
 
-    on_a_line(server, work)
+    on_a_line(server.url, work)
 
 
 def test_an_error_is_the_clients_own(server):
@@ -46,7 +33,7 @@ def test_an_error_is_the_clients_own(server):
             await line.command("LLEN", "small")
         assert await line.command("GET", "small") == b"s"
 
-    on_a_line(server, work)
+    on_a_line(server.url, work)
 
 
 def test_a_closed_or_silent_connection_is_replaced(server):
@@ -63,4 +50,4 @@ def test_a_closed_or_silent_connection_is_replaced(server):
         assert await line.command("GET", "small") == b"s"
         assert await line.command("CLIENT", "ID") != silent
 
-    on_a_line(server, work)
+    on_a_line(server.url, work)

@@ -13,6 +13,8 @@ def test_what_one_replica_is_told_shapes_the_other(any_redis_url, data, name):
     one, other = (Server(data, redis=any_redis_url, redis_prefix=name) for _ in range(2))
     bystander = {"history": [{"item_id": "p1"}], "at": 1_750_000_000}
     with one, other:
+        one.post(event("first", "unheard of"))  # A history's items count once the replica has met them in the log.
+        eventually(lambda: other.recommend(user_id="first")["source"] == "model")
         for n in range(40):
             one.post(event(f"new{n}", "p1"), event(f"new{n}", "unheard of"))
             answer = other.recommend(user_id=f"new{n}")

@@ -15,7 +15,7 @@ from hypernext_service.errors import StoreError
 from hypernext_service.options import Options
 from hypernext_service.store import connection, histories, log, people
 from hypernext_service.store.log import Entry
-from tests.service.harness import Redis, free_port, in_store
+from tests.service.harness import Redis, free_port, in_store, on_a_line
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 # Few and overlapping values, so that one field's text often turns up in another.
@@ -175,6 +175,7 @@ def test_tls_and_a_password(tmp_path):
         url = f"rediss://:s3cret%2F@127.0.0.1:{port}?ssl_ca_certs={certificate}"
         in_store(Options(redis=url), lambda store: post(store, "u", "a"))
         assert in_store(Options(redis=url), lambda store: items_of(store, "u")) == ["a"]
+        assert on_a_line(url, lambda line: line.command("ECHO", "hello")) == b"hello"
         wrong = [url.replace("%2F", "2"), url.replace("%2F", "/"), url.partition("?")[0], f"{url}&colour=red"]
         for each in [*wrong, url.replace("rediss", "https")]:
             with pytest.raises(HypernextError) as refusal:
