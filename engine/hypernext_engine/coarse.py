@@ -3,17 +3,14 @@
 from typing import Final
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hypernext_engine.arrays import grown
 from hypernext_engine.compiled import Array, dot, helper, steady_kernel
 from hypernext_engine.runtime import Table
-from hypernext_engine.selection import Selection, offer, rank, start, thin
+from hypernext_engine.selection import TILE, Flags, Selection, offer_tile, rank, start, thin
 
 COARSE_FROM: Final = 1000
 """Smaller catalogues are scored exactly."""
-_TILE: Final = 1024
-"""Rows whose codes stay in the processor's cache while each query of a batch is scored."""
 _CHUNK: Final = 8192
 _SPARE: Final = 12
 """Rows to rescore beyond those that are wanted."""
@@ -28,18 +25,17 @@ class CoarseScorer:
 
     def __init__(self, table: Table) -> None:
         self._table, self._selections = table, Selection.sized(0, 0)
-        flags, self._limit = np.zeros(_TILE, np.bool_), 0
-        self._scratch = np.zeros(_TILE, np.int16), flags, flags.view(np.int64)
+        self._scratch, self._limit = (np.zeros(TILE, np.int16), Flags.empty()), 0
         self._quantise_all()
 
     def update(self, rows: Array, values: Array) -> None:
         """Follow a write to the table."""
-        self._codes = grown(self._codes, -(-self._table.rows // _TILE))
+        self._codes = grown(self._codes, -(-self._table.rows // TILE))
         codes = np.rint((values - self._middle) / self._step)
         if np.abs(codes).max() > _LEVELS:
             self._quantise_all()
         else:
-            self._codes[rows // _TILE, :, rows % _TILE] = 256 * codes[:, ::2] + codes[:, 1::2] + 128
+            self._codes[rows // TILE, :, rows % TILE] = 256 * codes[:, ::2] + codes[:, 1::2] + 128
             self._longest = max(self._longest, float(np.linalg.norm(codes, axis=1).max()))
 
     def shortlist(self, queries: Array, length: int) -> Array:
@@ -59,7 +55,7 @@ class CoarseScorer:
         low, high = values.min(0), values.max(0)
         # With a margin, so that vectors can move a little without all this being done again.
         self._middle, self._step, self._longest = (low + high) / 2, 0.6 * (high - low + 1e-6) / _LEVELS, 1.0
-        self._codes = np.zeros((0, values.shape[1] // 2, _TILE), np.int16)
+        self._codes = np.zeros((0, values.shape[1] // 2, TILE), np.int16)
         for first in range(0, len(values), _CHUNK):
             chunk = values[first : first + _CHUNK]
             self.update(np.arange(first, first + len(chunk)), chunk)
@@ -73,19 +69,21 @@ def _shortlist(
     step: Array,
     longest: float,
     levels: Array,
-    scratch: tuple[Array, Array, Array],
+    scratch: tuple[Array, Flags],
     selections: Selection,
     shortlists: Array,
 ) -> None:
     for query in range(len(queries)):
         _quantise_query(queries[query], step, longest, levels[query])
         start(_nth(selections, query), shortlists.shape[1] + _SPARE)
+    # A tile stays in the cache while each query is scored.
     # The newest rows come first: they tend to score well, and an early high bar lets most rows be passed over.
-    for tile in range((len(table) - 1) // _TILE, -1, -1):
-        sums = scratch[0][: len(table) - tile * _TILE]
+    for tile in range((len(table) - 1) // TILE, -1, -1):
+        sums = scratch[0][: len(table) - tile * TILE]
         for query in range(len(queries)):
             _score_tile(codes[tile], levels[query], sums)
-            _offer_tile(_nth(selections, query), sums, tile * _TILE, scratch[1], scratch[2])
+            selection = _nth(selections, query)
+            offer_tile(selection, sums, tile * TILE, np.int16(max(selection.standing[0].bar, -(2**15))), scratch[1])
     for query in range(len(queries)):
         selection = _nth(selections, query)
         for place in range(thin(selection, _SPARE // 2)):
@@ -131,17 +129,3 @@ def _score_tile(codes: Array, levels: Array, sums: Array) -> None:
         for row in range(len(sums)):
             w, x, y, z = part[0, row], part[1, row], part[2, row], part[3, row]
             sums[row] += a * (w >> 8) + b * w + c * (x >> 8) + d * x + e * (y >> 8) + f * y + g * (z >> 8) + h * z
-
-
-@helper
-def _offer_tile(selection: Selection, sums: Array, first: int, flags: Array, words: Array) -> None:
-    """`words` are the same memory as `flags`, and test eight rows at once."""
-    bar = np.int16(max(selection.standing[0].bar, -(2**15)))
-    for row in range(len(sums)):
-        flags[row] = sums[row] > bar
-    for word in range((len(sums) + 7) // 8):
-        raised = words[word]
-        while raised:
-            row, raised = 8 * word + trailing_zeros(raised) // 8, raised & (raised - 1)
-            if row < len(sums):
-                offer(selection, sums[row], first + row)

@@ -5,11 +5,26 @@ import math
 from typing import Final, NamedTuple, Self
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hypernext_engine.compiled import Array, helper
 
 STANDING: Final = np.dtype([("count", "i4"), ("limit", "i4"), ("bar", "f4")])
+TILE: Final = 1024
+"""The most rows that `offer_tile` takes."""
 _SLACK: Final = 32
+
+
+class Flags(NamedTuple):
+    """One piece of memory, seen as a flag for each row of a tile and as words that test eight at once."""
+
+    each: Array
+    words: Array
+
+    @classmethod
+    def empty(cls) -> Self:
+        each = np.zeros(TILE, np.bool_)
+        return cls(each, each.view(np.int64))
 
 
 class Selection(NamedTuple):
@@ -39,6 +54,20 @@ def offer(selection: Selection, score: float, row: int) -> None:
     standing.count = count = count + (np.float32(score) > standing.bar)
     if count == 2 * standing.limit + _SLACK:
         thin(selection, standing.limit // 3)
+
+
+@helper
+def offer_tile(selection: Selection, scores: Array, first: int, bar: float, flags: Flags) -> None:
+    """Offer the rows from `first` on whose scores are over `bar`, which has their type. Quick if those are few."""
+    each, words = flags
+    for row in range(len(scores)):
+        each[row] = scores[row] > bar
+    for word in range((len(scores) + 7) // 8):
+        raised = words[word]
+        while raised:
+            row, raised = 8 * word + trailing_zeros(raised) // 8, raised & (raised - 1)
+            if row < len(scores):
+                offer(selection, scores[row], first + row)
 
 
 @helper

@@ -23,6 +23,7 @@ def set_filters(space: Workspace, requests: Requests, query: int, steps: Array, 
         is_seen = ask.seen == EXCLUDE_SEEN or (ask.seen == EXCLUDE_STRONG and is_strong(kind))
         if kind.hides or (is_seen and not kind.unseen):
             mark(space, step.item, BANNED)
+    space.progress[0].banned = space.progress[0].marked
     space.progress[0].by_category = ask.categories_stop > before.categories_stop
     for category in requests.categories[before.categories_stop : ask.categories_stop]:
         if category > 0:

@@ -7,7 +7,7 @@ import numpy as np
 from hypernext_engine.compiled import Array, helper
 from hypernext_engine.graph.state import CATEGORY_BUCKETS, MOST_NEIGHBOURS
 from hypernext_engine.ranking.features import EVIDENCE
-from hypernext_engine.selection import Selection
+from hypernext_engine.selection import Flags, Selection
 
 MOST_CANDIDATES: Final = 3584
 MOST_SOURCES: Final = 48
@@ -24,6 +24,7 @@ SOURCE: Final = np.dtype(
 PROGRESS: Final = np.dtype(
     [
         ("marked", "i8"),
+        ("banned", "i8"),  # The first so many of those marked.
         ("candidates", "i8"),
         ("sources", "i8"),
         ("squared_radius", "f8"),
@@ -47,6 +48,7 @@ class Workspace(NamedTuple):
     columns: Array
     """[number, candidate]: for sums that are vectorised across the candidates."""
     selection: Selection
+    flags: Flags
     sources: Array
     link_scores: Array
     """For each item."""
@@ -68,6 +70,7 @@ class Workspace(NamedTuple):
             sheet=evidence.view(np.float32).reshape(MOST_CANDIDATES, -1),
             columns=np.zeros((5, MOST_CANDIDATES), np.float32),
             selection=Selection.sized(MOST_CANDIDATES),
+            flags=Flags.empty(),
             sources=np.zeros(MOST_SOURCES, SOURCE),
             link_scores=np.zeros(items, np.float32),
             met=np.zeros(MOST_SOURCES * MOST_NEIGHBOURS + 1, np.uint32),
