@@ -57,7 +57,7 @@ def offer(selection: Selection, score: float, row: int) -> None:
 
 
 @helper
-def offer_tile(selection: Selection, scores: Array, first: int, bar: float, flags: Flags) -> None:
+def offer_tile(selection: Selection, scores: Array, first: int, bar: float | np.number, flags: Flags) -> None:
     """Offer the rows from `first` on whose scores are over `bar`, which has their type. Quick if those are few."""
     each, words = flags
     for row in range(len(scores)):
