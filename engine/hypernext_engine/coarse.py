@@ -4,13 +4,15 @@ from typing import Final
 
 import numpy as np
 
-from hypernext_engine.arrays import grown
+from hypernext_engine.arrays import aligned_zeros, grown
 from hypernext_engine.compiled import Array, dot, helper, steady_kernel
 from hypernext_engine.runtime import Table
-from hypernext_engine.selection import TILE, Flags, Selection, offer_tile, rank, start, thin
+from hypernext_engine.selection import Flags, Selection, offer_many, rank, start, thin
 
 COARSE_FROM: Final = 1000
 """Smaller catalogues are scored exactly."""
+_TILE: Final = 2048
+"""Rows whose codes stay in the processor's cache while each query of a batch is scored."""
 _CHUNK: Final = 8192
 _SPARE: Final = 12
 """Rows to rescore beyond those that are wanted."""
@@ -25,17 +27,17 @@ class CoarseScorer:
 
     def __init__(self, table: Table) -> None:
         self._table, self._selections = table, Selection.sized(0, 0)
-        self._scratch, self._limit = (np.zeros(TILE, np.int16), Flags.empty()), 0
+        self._scratch, self._limit = (aligned_zeros((_TILE,), np.int16), Flags.empty()), 0
         self._quantise_all()
 
     def update(self, rows: Array, values: Array) -> None:
         """Follow a write to the table."""
-        self._codes = grown(self._codes, -(-self._table.rows // TILE))
+        self._codes = grown(self._codes, -(-self._table.rows // _TILE))
         codes = np.rint((values - self._middle) / self._step)
         if np.abs(codes).max() > _LEVELS:
             self._quantise_all()
         else:
-            self._codes[rows // TILE, :, rows % TILE] = 256 * codes[:, ::2] + codes[:, 1::2] + 128
+            self._codes[rows // _TILE, :, rows % _TILE] = 256 * codes[:, ::2] + codes[:, 1::2] + 128
             self._longest = max(self._longest, float(np.linalg.norm(codes, axis=1).max()))
 
     def shortlist(self, queries: Array, length: int) -> Array:
@@ -55,7 +57,7 @@ class CoarseScorer:
         low, high = values.min(0), values.max(0)
         # With a margin, so that vectors can move a little without all this being done again.
         self._middle, self._step, self._longest = (low + high) / 2, 0.6 * (high - low + 1e-6) / _LEVELS, 1.0
-        self._codes = np.zeros((0, values.shape[1] // 2, TILE), np.int16)
+        self._codes = np.zeros((0, values.shape[1] // 2, _TILE), np.int16)
         for first in range(0, len(values), _CHUNK):
             chunk = values[first : first + _CHUNK]
             self.update(np.arange(first, first + len(chunk)), chunk)
@@ -76,14 +78,12 @@ def _shortlist(
     for query in range(len(queries)):
         _quantise_query(queries[query], step, longest, levels[query])
         start(_nth(selections, query), shortlists.shape[1] + _SPARE)
-    # A tile stays in the cache while each query is scored.
     # The newest rows come first: they tend to score well, and an early high bar lets most rows be passed over.
-    for tile in range((len(table) - 1) // TILE, -1, -1):
-        sums = scratch[0][: len(table) - tile * TILE]
+    for tile in range((len(table) - 1) // _TILE, -1, -1):
+        sums = scratch[0][: len(table) - tile * _TILE]
         for query in range(len(queries)):
             _score_tile(codes[tile], levels[query], sums)
-            selection = _nth(selections, query)
-            offer_tile(selection, sums, tile * TILE, np.int16(max(selection.standing[0].bar, -(2**15))), scratch[1])
+            offer_many(_nth(selections, query), sums, tile * _TILE, scratch[1])
     for query in range(len(queries)):
         selection = _nth(selections, query)
         for place in range(thin(selection, _SPARE // 2)):

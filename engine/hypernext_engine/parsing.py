@@ -11,7 +11,7 @@ from hypernext_engine.event_types import find_type, is_strong
 from hypernext_engine.events import RECORD_END, TIME_BYTES, TIME_ORIGIN
 from hypernext_engine.hashing import read_key
 from hypernext_engine.vocabulary import UNKNOWN, find_row
-from hypernext_engine.zones import minute_of_week
+from hypernext_engine.zones import minute_and_change
 
 ENTRY: Final = np.dtype([("user", "i8"), ("type", "i8"), ("time", "i8"), ("item", "i8"), ("id_at", "i8")])
 """An event of the log. The user and the type are keys, and `id_at` is where the item's id starts in the bytes."""
@@ -79,7 +79,7 @@ def _parse_log(packed: Array, shelf: Shelf, entries: Array) -> None:
 @steady_kernel
 def _parse_histories(packed: bytes, shelf: Shelf, types: Array, steps: Array, numbers: Array) -> int:
     """Each user's id and each history ends with `USER_END`. Returns the number of steps."""
-    starts, stops, users, position, count = numbers[0], numbers[1], numbers[2], 0, 0
+    starts, stops, users, position, count, change = numbers[0], numbers[1], numbers[2], 0, 0, 0
     for history in range(len(users)):
         users[history], position = read_key(packed, position)
         starts[history], any_strong = count, False
@@ -88,7 +88,7 @@ def _parse_histories(packed: bytes, shelf: Shelf, types: Array, steps: Array, nu
             if item != UNKNOWN:
                 step = steps[count]
                 step.item, step.time, step.type = item, time, find_type(types, kind)
-                step.minute = minute_of_week(shelf.zones, shelf.facts[item].zone, time)
+                step.minute, change = minute_and_change(shelf.zones, shelf.facts[item].zone, time, change)
                 step.strong = is_strong(types[step.type])
                 any_strong |= step.strong
                 count += 1

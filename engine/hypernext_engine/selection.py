@@ -10,20 +10,19 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from hypernext_engine.compiled import Array, helper
 
 STANDING: Final = np.dtype([("count", "i4"), ("limit", "i4"), ("bar", "f4")])
-TILE: Final = 1024
-"""The most rows that `offer_tile` takes."""
+_SPAN: Final = 512
 _SLACK: Final = 32
 
 
 class Flags(NamedTuple):
-    """One piece of memory, seen as a flag for each row of a tile and as words that test eight at once."""
+    """One piece of memory, seen as a flag for each row of a span and as words that test eight at once."""
 
     each: Array
     words: Array
 
     @classmethod
     def empty(cls) -> Self:
-        each = np.zeros(TILE, np.bool_)
+        each = np.zeros(_SPAN, np.bool_)
         return cls(each, each.view(np.int64))
 
 
@@ -57,17 +56,24 @@ def offer(selection: Selection, score: float, row: int) -> None:
 
 
 @helper
-def offer_tile(selection: Selection, scores: Array, first: int, bar: float | np.number, flags: Flags) -> None:
-    """Offer the rows from `first` on whose scores are over `bar`, which has their type. Quick if those are few."""
+def offer_many(selection: Selection, scores: Array, first: int, flags: Flags) -> None:
+    """Offer the rows from `first` on, whose scores are over -2¹⁵. Hopeless ones are passed over many at a time."""
     each, words = flags
-    for row in range(len(scores)):
-        each[row] = scores[row] > bar
-    for word in range((len(scores) + 7) // 8):
-        raised = words[word]
-        while raised:
-            row, raised = 8 * word + trailing_zeros(raised) // 8, raised & (raised - 1)
-            if row < len(scores):
-                offer(selection, scores[row], first + row)
+    for left in range(0, len(scores), _SPAN):
+        span = scores[left : left + _SPAN]
+        bar, over = scores.dtype.type(max(selection.standing[0].bar, -(2**15))), np.int16(0)
+        for row in range(len(span)):
+            over = np.int16(over + (span[row] > bar))
+        if not over:
+            continue
+        for row in range(len(span)):
+            each[row] = span[row] > bar
+        for word in range((len(span) + 7) // 8):
+            raised = words[word]
+            while raised:
+                row, raised = 8 * word + trailing_zeros(raised) // 8, raised & (raised - 1)
+                if row < len(span):
+                    offer(selection, span[row], first + left + row)
 
 
 @helper

@@ -40,11 +40,19 @@ def is_weekend(minute: int) -> bool:
 @helper
 def minute_of_week(zones: Array, zone: int, time: int) -> int:
     """Local minutes since Monday began."""
-    minute, change, step = time // 60_000, 0, MAX_CHANGES // 2
-    while step:
-        change += step * (zones[zone, change + step, 0] <= minute)
-        step //= 2
-    return int(minute + zones[zone, change, 1] + 3 * DAY_MINUTES) % WEEK_MINUTES
+    return minute_and_change(zones, zone, time, 0)[0]
+
+
+@helper
+def minute_and_change(zones: Array, zone: int, time: int, guess: int) -> tuple[int, int]:
+    """The minute of the week, and the change of offset in force. A right `guess` at that saves the search."""
+    minute, change = time // 60_000, min(guess, MAX_CHANGES - 2)
+    if not zones[zone, change, 0] <= minute < zones[zone, change + 1, 0]:
+        change, step = 0, MAX_CHANGES // 2
+        while step:
+            change += step * (zones[zone, change + step, 0] <= minute)
+            step //= 2
+    return int(minute + zones[zone, change, 1] + 3 * DAY_MINUTES) % WEEK_MINUTES, change
 
 
 @helper

@@ -13,7 +13,7 @@ from hypernext_engine.graph.state import MONTHS, WEEKS, Graph
 from hypernext_engine.ranking.eligibility import is_eligible
 from hypernext_engine.ranking.shared_evidence import score_links
 from hypernext_engine.ranking.workspace import Workspace, mark
-from hypernext_engine.selection import offer, offer_tile, start, thin
+from hypernext_engine.selection import offer, offer_many, start, thin
 
 FROM_ENCODER: Final = 32
 SPARE_SHORTLIST: Final = 8
@@ -21,7 +21,6 @@ FROM_LINKS: Final = 96
 FROM_LEADERS: Final = 24
 FROM_HISTORY: Final = 96
 FROM_NEARBY: Final = 48
-_NEARBY_TILE: Final = 256
 
 
 @helper
@@ -115,17 +114,14 @@ def propose_nearby(space: Workspace, shelf: Shelf, graph: Graph, wanted: int) ->
             xs[row], ys[row], zs[row] = facts.point[0], facts.point[1], facts.point[2]
             draws[row] = (facts.placed and not facts.hidden) * (1 + graph.items[row].popularity[MONTHS] * factor)
     here = progress.point[0], progress.point[1], progress.point[2]
+    for row in range(size):
+        scores[row] = draws[row] / (np.float32(0.25) + squared_chord((xs[row], ys[row], zs[row]), here))
+    if progress.by_category or progress.squared_radius < math.inf:
+        for row in range(size):
+            scores[row] *= is_eligible(space, shelf, row)
+    for row in space.marked[: progress.banned]:
+        scores[row] = 0
     start(space.selection, wanted)
-    is_narrow = progress.by_category or progress.squared_radius < math.inf
-    for first in range(0, size, _NEARBY_TILE):
-        tile = scores[: min(_NEARBY_TILE, size - first)]
-        x, y, z, draw = xs[first:], ys[first:], zs[first:], draws[first:]
-        for row in range(len(tile)):
-            tile[row] = draw[row] / (np.float32(0.25) + squared_chord((x[row], y[row], z[row]), here))
-        for row in range(len(tile) * is_narrow):
-            tile[row] *= is_eligible(space, shelf, first + row)
-        for row in space.marked[: progress.banned]:
-            if first <= row < first + len(tile):
-                tile[row - first] = 0
-        offer_tile(space.selection, tile, first, max(np.float32(0), space.selection.standing[0].bar), space.flags)
+    space.selection.standing[0].bar = 0
+    offer_many(space.selection, scores[:size], 0, space.flags)
     _admit_selected(space)
