@@ -83,8 +83,7 @@ def gather_slates(recommender: Recommender, events: pl.DataFrame, cut: int, seed
         )
         untold = is_untold[start + positions]
         queries = walk(recommender, past, part, positions, untold)
-        method = recommender.ranker.method(rule, encoder=encoder, boosts=recommender.profile.places)
-        return Slates.gather(recommender, queries, method.recipe)
+        return Slates.gather(recommender, queries, recommender.ranker.method(rule, encoder=encoder).recipe)
 
     start = max(cut // 4, cut - _EARLIER_EVENTS)
     for log in packed_log(events[:start]):

@@ -22,6 +22,7 @@ _SAMPLED: Final = 1024
 _REFRESH_EVERY: Final = 3
 """One step in so many pays for gradients through the last window's close."""
 _SCORES_AT_ONCE: Final = 8_000_000
+_QUERIES_AT_ONCE: Final = 4096
 _SETBACKS: Final = 1
 _CATCH_UP_EPOCHS: Final = 4
 _GENTLE: Final = 0.3
@@ -157,7 +158,7 @@ class Fit:
         learner, examples, rows = self.learner.eval(), self.examples, np.arange(self.examples.known[stop - 1])
         tables, gains = learner.tables(), []
         items, sample = learner.item_vectors(tables, rows), examples.between(start, stop)[::stride]
-        for first in range(0, len(sample), size := max(1, _SCORES_AT_ONCE // len(rows))):
+        for first in range(0, len(sample), size := int(np.clip(_SCORES_AT_ONCE // len(rows), 1, _QUERIES_AT_ONCE))):
             events = sample[first : first + size]
             targets, histories = examples.entries["item"][events], examples.histories(events)
             scores = self._without_seen(learner.encode(tables, histories).scores(rows, items), histories, rows, targets)

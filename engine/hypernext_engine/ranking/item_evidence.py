@@ -45,6 +45,7 @@ def read_graph(space: Workspace, graph: Graph, is_encoded: bool) -> None:
 
 @helper
 def read_boosts(space: Workspace, favourites: Array, boosts: Array, is_encoded: bool) -> None:
+    """A boost is a logarithm already, and the features will take another."""
     for number, row in enumerate(favourites):
         if space.marks[row] > 0:
             own = space.evidence[space.marks[row] - 1]

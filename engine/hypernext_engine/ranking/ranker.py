@@ -65,18 +65,13 @@ class Ranker:
         self._features = np.empty((0, len(self.features.columns)), np.float32)
 
     def method(
-        self,
-        score: Scorer | Array,
-        encoder: bool = True,
-        boosts: bool = False,
-        evidence: bool = True,
-        similar: bool = False,
+        self, score: Scorer | Array, encoder: bool = True, evidence: bool = True, similar: bool = False
     ) -> Method:
         """`score` is a function, or a weight for each feature."""
         groups, profile = self.features.groups, self.profile
         recipe = Recipe(
             self.features.runs,
-            *(encoder, boosts, evidence, similar),
+            *(encoder, evidence, similar),
             *(groups["repeats"], groups["categories"], groups["places"]),
             *(profile.longest_gap, profile.hop_km, profile.reach_km),
         )
@@ -87,7 +82,7 @@ class Ranker:
         of_query, lengths = np.empty(len(queries), np.int64), np.empty(len(queries), np.int64)
         personal, all_strong = find_personal(histories, of_query, lengths)
         table, shortlists, most = self.vectors.items.host, _NO_SHORTLISTS, max(map(_k_of, queries))
-        if not (personal and (recipe.encoder or recipe.boosts)):
+        if not (personal and (recipe.encoder or recipe.places)):
             encoding = Encoding.of({}, table[:0])
         elif recipe.similar:
             vectors = table[histories.steps["item"]]

@@ -36,8 +36,7 @@ class Recipe(NamedTuple):
 
     runs: Array
     encoder: bool
-    boosts: bool
-    """The encoder's boosts, even without its vectors."""
+    """Whether its vectors are used. For places, its boosts are evidence either way."""
     evidence: bool
     similar: bool
     repeats: bool
