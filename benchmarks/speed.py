@@ -49,7 +49,26 @@ def usage(pid: int) -> tuple[float, float]:
     )
 
 
-def time_routes(data: Path, redis: Redis, events: pl.DataFrame, categories: list[str]) -> None:
+def names_in(events: pl.DataFrame, categories: list[str]) -> dict[str, list[str]]:
+    return {
+        "users": events["user_id"].unique().sample(5000, with_replacement=True, seed=0).to_list(),
+        "items": events["item_id"].sample(5000, with_replacement=True, seed=0).to_list(),
+        "hubs": events["item_id"].value_counts(sort=True)["item_id"].head(20).to_list(),
+        "categories": categories,
+    }
+
+
+def time_workers(data: Path, redis: Redis, names: dict[str, list[str]]) -> None:
+    """Unpinned, and beside wrk and Redis, which matter less under the heavier load."""
+    for workers in 1, len(os.sched_getaffinity(0)):
+        with Server(data, redis=redis.url, workers=workers) as server:
+            for name in "GET recommendations", "explain":
+                rate, *_ = run_wrk(server.url, WORKLOADS[name], names, CLIENT_CORE)
+                print(f"  {f'{name}, workers: {workers}':44} {rate:7,.0f}/s", flush=True)
+            server.stop()
+
+
+def time_routes(data: Path, redis: Redis, names: dict[str, list[str]]) -> None:
     began = time.perf_counter()
     with Server(data, redis=redis.url) as server:
         ready, pid = time.perf_counter() - began, server.process.pid
@@ -60,13 +79,6 @@ def time_routes(data: Path, redis: Redis, events: pl.DataFrame, categories: list
         print(f"  ready in {ready:.1f} s, {usage(pid)[0]:.0f} MB, {(usage(pid)[1] - busy) / 3:.1%} of a core when idle")
         pin(pid, SERVER_CORE)
         pin(redis.process.pid, CLIENT_CORE)
-        popular = events["item_id"].value_counts(sort=True)["item_id"]
-        names = {
-            "users": events["user_id"].unique().sample(5000, with_replacement=True, seed=0).to_list(),
-            "items": events["item_id"].sample(5000, with_replacement=True, seed=0).to_list(),
-            "hubs": popular.head(20).to_list(),
-            "categories": categories,
-        }
         prepare_heavy_user(server, names["items"])
         for name, workload in WORKLOADS.items():
             window = server.status()["window"]["number"]
@@ -96,7 +108,9 @@ def benchmark(folder: Path, scratch: Path, data: Path, options: list[str], slow:
             command("recommend", data, *store, "--out", scratch / "lists.parquet")
             command("evaluate", *files, *options)
             command("retrain", data, *store, "--force")
-        time_routes(data, redis, events, categories)
+        names = names_in(events, categories)
+        time_workers(data, redis, names)
+        time_routes(data, redis, names)
 
 
 def main() -> None:
