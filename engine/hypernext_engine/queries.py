@@ -28,6 +28,8 @@ class Query:
     """Latitude and longitude."""
     radius_km: float | None = None
     explain: bool = False
+    is_now: bool = False
+    """Whether `at` is only when the request came, and not a time that the caller chose."""
 
 
 class Cause(TypedDict):

@@ -53,7 +53,7 @@ def recommend(
     from hypernext_training.reading import write_table
 
     check_writable(out)
-    request = Query(at=time.time_ns() // 1_000_000, k=k, seen=seen, categories=category or None)
+    request = Query(at=time.time_ns() // 1_000_000, k=k, seen=seen, categories=category or None, is_now=True)
     with with_store(Options.load(data=data, **storing)) as options:
         table = recommendations(current_recommender(options), histories(options), request)
     write_table(table, out)

@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -106,3 +107,12 @@ def test_places_come_from_within_the_radius(redis, city_version, city_dataset, t
         near = city.ok("GET", "/v1/recommendations", latitude=here.latitude, longitude=here.longitude, radius_km=1)
     assert near["items"]
     assert all(place["distance_km"] <= 1 for place in near["items"])
+
+
+def test_right_after_a_check_in_the_answer_is_for_the_next_stop(redis, city_version, tmp_path, name):
+    with Server(data_folder(tmp_path, city_version), redis=redis.url, redis_prefix=name) as city:
+        now = int(time.time())
+        city.post(event("arrived", "v1", now - 60), event("settled", "v1", now - 3600))
+        assert city.recommend(user_id="arrived") == city.recommend(user_id="arrived", at=now - 60)
+        assert city.recommend(user_id="arrived") != city.recommend(user_id="arrived", at=now)
+        assert city.recommend(user_id="settled") != city.recommend(user_id="settled", at=now - 3600)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hypernext_engine.catalogue import Catalogue
 from hypernext_engine.compiled import Array
-from hypernext_engine.events import Event, pack_history, unpack_history
+from hypernext_engine.events import HOUR, Event, last_time, pack_history, unpack_history
 from hypernext_engine.geography import squared_chord_of, to_point
 from hypernext_engine.parsing import Histories, parse_histories
 from hypernext_engine.profile import Profile
@@ -33,6 +33,7 @@ ASK: Final = np.dtype(
 )
 _pack_ask: Final = struct.Struct("=3f?dib?3i").pack
 _SEEN: Final = {"include": INCLUDE_SEEN, "exclude": EXCLUDE_SEEN}
+_JUST_ARRIVED: Final = HOUR // 4
 _NO_ROWS: Final = np.empty(0, np.int64)
 
 
@@ -62,10 +63,9 @@ def read_queries(
         seen = _SEEN[query.seen] if query.seen else INCLUDE_SEEN if profile.repeats else EXCLUDE_STRONG
         stops, is_limited = (len(excluded), len(candidates), len(categories)), query.candidates is not None
         asks.append(_pack_ask(x, y, z, position is not None, squared_radius, query.k, seen, is_limited, *stops))
-        histories.append(
-            (query.user_id, _whole_history(query, profile) if query.history or query.basket else query.stored)
-        )
-        times.append(query.at)
+        packed = _whole_history(query, profile) if query.history or query.basket else query.stored
+        histories.append((query.user_id, packed))
+        times.append(_as_of_check_in(query.at, packed) if query.is_now and profile.places and packed else query.at)
     requests = Requests(
         np.frombuffer(bytearray().join(asks), ASK),
         catalogue.items.rows(excluded) if excluded else _NO_ROWS,
@@ -73,6 +73,12 @@ def read_queries(
         catalogue.categories.rows(categories) if categories else _NO_ROWS,
     )
     return requests, parse_histories(histories, np.array(times, np.int64), catalogue.shelf, types)
+
+
+def _as_of_check_in(now: int, packed: bytes) -> int:
+    """Someone who has just checked in is asking for their next stop, not for one that they will reach this minute."""
+    last = last_time(packed)
+    return last if 0 <= now - last < _JUST_ARRIVED else now
 
 
 def _whole_history(query: Query, profile: Profile) -> bytes:

@@ -73,7 +73,7 @@ def position(fields: Mapping[str, Any], path: str = "") -> tuple[float, float] |
 def _query(fields: dict[str, Any]) -> Query:
     get = fields.get
     at = now() if (given := get("at")) is None else given
-    query = Query(at, get("user_id") or "", k=get("k", 10))
+    query = Query(at, get("user_id") or "", k=get("k", 10), is_now=given is None)
     if len(fields) > ("user_id" in fields) + ("k" in fields):
         query.history = [
             Event(event["item_id"], at if (time := event.get("timestamp")) is None else time, event.get("type") or "")
