@@ -62,10 +62,6 @@ def unpack_history(packed: bytes) -> list[Event]:
     return [_unpack_record(record) for record in packed.split(RECORD_END)[:-1]]
 
 
-def last_time(history: bytes) -> int:
-    return unpack_time(history[-1 - TIME_BYTES : -1])
-
-
 def unpack_log(packed: bytes) -> list[tuple[str, Event]]:
     parts = (record.partition(USER_END) for record in packed.split(RECORD_END)[:-1])
     return [(user_id.decode(), _unpack_record(record)) for user_id, _, record in parts]

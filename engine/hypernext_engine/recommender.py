@@ -10,6 +10,7 @@ from typing import Any, Final, Self
 
 import numpy as np
 
+from hypernext_engine.coarse import COARSE_FROM
 from hypernext_engine.compiled import Array, receipt
 from hypernext_engine.encoders import ENCODERS
 from hypernext_engine.event_types import restart_live_counts
@@ -45,7 +46,8 @@ def is_compiled(version: ModelVersion) -> bool:
 
 
 def _receipt(version: ModelVersion) -> Path:
-    return receipt(__name__, Profile.model_validate(version.manifest.profile).encoder)
+    profile = Profile.model_validate(version.manifest.profile)
+    return receipt(__name__, f"{profile.encoder}-places-{profile.places}-coarse-{profile.items >= COARSE_FROM}")
 
 
 class Recommender:

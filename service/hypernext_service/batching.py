@@ -51,7 +51,7 @@ class Batcher(Generic[Job, Result]):
                     else:
                         future.set_result(result)
                 await asyncio.sleep(0)  # Let these answers leave before anything else takes the processor.
-                self._afterwards(results)
+                self._afterwards(results[: len(jobs)])
         finally:
             self._worker = None
 

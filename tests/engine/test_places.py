@@ -80,3 +80,14 @@ def test_hours_are_local_through_daylight_saving(zone, city):
         steps = parse_histories([("", packed)], nobody, catalogue.shelf, city.graph.types).steps
         local = [datetime.fromtimestamp(time // 1000, ZoneInfo(name)) for time in times]
         assert steps["minute"].tolist() == [(t.weekday() * 24 + t.hour) * 60 + t.minute for t in local]
+
+
+def test_the_next_stop_is_asked_for_as_of_the_last_check_in_and_not_a_lesser_event(city):
+    city.catch_up(log([(f"browser{n}", "v3", NOW, "view") for n in range(50)] + [("u", "v3", NOW, "")]))
+    stored = pack_history([Event("v1", NOW - 600_000), Event("v2", NOW - 60_000, "view")])
+    now, then, told = city.recommend(
+        [Query(NOW, stored=stored, is_now=True), Query(NOW - 600_000, stored=stored), Query(NOW, stored=stored)]
+    )
+    assert ids(now) == ids(then)
+    assert now.items[0]["score"] == pytest.approx(then.items[0]["score"], abs=1e-5)
+    assert now.items[0]["score"] != pytest.approx(told.items[0]["score"], abs=1e-3)

@@ -9,12 +9,13 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from hypernext_engine.catalogue import Catalogue
-from hypernext_engine.compiled import Array
-from hypernext_engine.events import HOUR, Event, last_time, pack_history, unpack_history
+from hypernext_engine.compiled import Array, steady_kernel
+from hypernext_engine.events import HOUR, Event, pack_history, unpack_history
 from hypernext_engine.geography import squared_chord_of, to_point
 from hypernext_engine.parsing import Histories, parse_histories
 from hypernext_engine.profile import Profile
 from hypernext_engine.queries import Query
+from hypernext_engine.ranking.own_evidence import last_strong
 
 INCLUDE_SEEN, EXCLUDE_STRONG, EXCLUDE_SEEN = range(3)
 """By default an event of a plentiful new type, such as a view, does not count as having seen the item."""
@@ -26,12 +27,13 @@ ASK: Final = np.dtype(
         ("k", "i4"),
         ("seen", "i1"),
         ("limited", "?"),
+        ("is_now", "?"),
         ("excluded_stop", "i4"),
         ("candidates_stop", "i4"),
         ("categories_stop", "i4"),
     ],
 )
-_pack_ask: Final = struct.Struct("=3f?dib?3i").pack
+_pack_ask: Final = struct.Struct("=3f?dib??3i").pack
 _SEEN: Final = {"include": INCLUDE_SEEN, "exclude": EXCLUDE_SEEN}
 _JUST_ARRIVED: Final = HOUR // 4
 _NO_ROWS: Final = np.empty(0, np.int64)
@@ -61,24 +63,31 @@ def read_queries(
         x, y, z = to_point(*position) if position else (0.0, 0.0, 0.0)
         squared_radius = math.inf if radius is None else squared_chord_of(radius)
         seen = _SEEN[query.seen] if query.seen else INCLUDE_SEEN if profile.repeats else EXCLUDE_STRONG
-        stops, is_limited = (len(excluded), len(candidates), len(categories)), query.candidates is not None
-        asks.append(_pack_ask(x, y, z, position is not None, squared_radius, query.k, seen, is_limited, *stops))
+        flags, stops = (query.candidates is not None, query.is_now), (len(excluded), len(candidates), len(categories))
+        asks.append(_pack_ask(x, y, z, position is not None, squared_radius, query.k, seen, *flags, *stops))
         packed = _whole_history(query, profile) if query.history or query.basket else query.stored
         histories.append((query.user_id, packed))
-        times.append(_as_of_check_in(query.at, packed) if query.is_now and profile.places and packed else query.at)
+        times.append(query.at)
     requests = Requests(
         np.frombuffer(bytearray().join(asks), ASK),
         catalogue.items.rows(excluded) if excluded else _NO_ROWS,
         catalogue.items.rows(candidates) if candidates else _NO_ROWS,
         catalogue.categories.rows(categories) if categories else _NO_ROWS,
     )
-    return requests, parse_histories(histories, np.array(times, np.int64), catalogue.shelf, types)
+    parsed = parse_histories(histories, np.array(times, np.int64), catalogue.shelf, types)
+    if profile.places:
+        _ask_as_of_check_ins(parsed, requests.asks)
+    return requests, parsed
 
 
-def _as_of_check_in(now: int, packed: bytes) -> int:
+@steady_kernel
+def _ask_as_of_check_ins(histories: Histories, asks: Array) -> None:
     """Someone who has just checked in is asking for their next stop, not for one that they will reach this minute."""
-    last = last_time(packed)
-    return last if 0 <= now - last < _JUST_ARRIVED else now
+    for query in range(len(histories.at)):
+        steps = histories.steps[histories.starts[query] : histories.stops[query]]
+        last = last_strong(steps)
+        if asks[query + 1].is_now and last >= 0 and 0 <= histories.at[query] - steps[last].time < _JUST_ARRIVED:
+            histories.at[query] = steps[last].time
 
 
 def _whole_history(query: Query, profile: Profile) -> bytes:

@@ -76,6 +76,8 @@ class Line(asyncio.Protocol):
                 self._connection = pool.connection_class(**pool.connection_kwargs)
                 await self._connection.connect()
                 transport = self._connection._writer.transport
+                if transport.is_closing():  # The word of its end may have gone to the client's protocol.
+                    return ConnectionError()
                 transport.set_protocol(self)
                 self._reader, self._transport = hiredis.Reader(), transport
         return await self._send(words)
