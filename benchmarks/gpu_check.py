@@ -77,7 +77,7 @@ def check(version: ModelVersion, later: Dataset, device: Device, folder: Path) -
     exercise(on_device, later, queries)
 
     table = on_device.vectors.items
-    passed = np.allclose(table.value.numpy()[: table.rows], on_cpu.vectors.items.host[: table.rows], atol=TOLERANCE)
+    passed = np.allclose(table.value.numpy()[: table.rows], on_cpu.vectors.items.used, atol=TOLERANCE)
     print(f"{on_cpu.profile.encoder} on {on_device.provider}: rows written in place {'agree' if passed else 'DIFFER'}")
     for name, network in networks(on_device).items():
         expected, found = (np.concatenate(run(inputs[name]), axis=None) for run in (networks(on_cpu)[name], network))

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Final, NamedTuple, Self
+from typing import Any, Final, NamedTuple, Self
 
 import numpy as np
 import orjson
+from numba.extending import register_jitable
 
 from hypernext_engine.arrays import grown
 from hypernext_engine.compiled import Array
@@ -27,6 +28,12 @@ class Shelf(NamedTuple):
     categories: Array
     """[item, its categories], numbered from 1 and padded with 0."""
     zones: Array
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def trained_category(category: Any, trained: int) -> Any:
+    """A category that is newer than the model counts as none. For a number or an array."""
+    return category * (category < trained)
 
 
 class Catalogue:

@@ -40,6 +40,12 @@ class Histories(NamedTuple):
         return type(self)(self.steps, self.starts[queries], self.stops[queries], self.at[queries], self.users[queries])
 
 
+@helper
+def clipped_gap(elapsed: int, longest: int) -> int:
+    """Within the range that training met."""
+    return min(max(0, elapsed), longest)
+
+
 def parse_log(packed: bytes, shelf: Shelf) -> Array:
     """Items that the catalogue lacks are `UNKNOWN`."""
     entries = np.empty(packed.count(RECORD_END), ENTRY)

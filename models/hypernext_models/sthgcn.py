@@ -9,6 +9,7 @@ Departures from the paper:
 - The feed-forward networks are residual, and the open trajectory is among its own neighbours.
 - The query also holds the last check-in, and `OwnPlaces` boosts the scores of the user's own places.
 - The query says whether the trajectory has ended, as a request may come days after the last check-in.
+- The loss spends less on targets far from the top.
 - Users unknown to training share a trained vector.
 """
 

@@ -13,7 +13,7 @@ from hypernext_engine.encoders.packing import pack
 from hypernext_engine.event_types import TYPE_GROUPS
 from hypernext_engine.events import SECOND
 from hypernext_engine.graph.state import Graph
-from hypernext_engine.parsing import Histories
+from hypernext_engine.parsing import Histories, clipped_gap
 
 GAPS: Final = 36
 CONTEXTS: Final = GAPS * TYPE_GROUPS
@@ -109,7 +109,7 @@ def _fill(
         for position, step in enumerate(steps):
             token = left + position
             until = steps[position + 1].time if position + 1 < len(steps) else histories.at[lasts[sequence]]
-            gap = min(int(math.log2(1 + min(max(0, until - step.time), longest_gap) // SECOND)), GAPS - 1)
+            gap = min(int(math.log2(1 + clipped_gap(until - step.time, longest_gap) // SECOND)), GAPS - 1)
             token_windows[position] = window_of(windows, step.time)
             tokens.dynamic_rows[row, token], degrees[position] = dynamic_row(
                 windows, step.item, token_windows[position]

@@ -8,13 +8,13 @@ from typing import Final, NamedTuple, Self
 
 import numpy as np
 
-from hypernext_engine.catalogue import Shelf
+from hypernext_engine.catalogue import Shelf, trained_category
 from hypernext_engine.compiled import Array, Record, helper, squash, steady_kernel
 from hypernext_engine.events import DAY, HOUR, SECOND
 from hypernext_engine.geography import squared_chord
 from hypernext_engine.graph.fold import hour_bin
 from hypernext_engine.graph.state import HOUR_BINS
-from hypernext_engine.parsing import Histories
+from hypernext_engine.parsing import Histories, clipped_gap
 from hypernext_engine.zones import DAY_MINUTES, closeness, is_weekend, minute_of_week, minutes_apart
 
 _OF_ORDER: Final = (
@@ -77,12 +77,12 @@ def _describe(
         stop = histories.stops[query]
         steps = histories.steps[max(histories.starts[query], stop - len(recency)) : stop]
         last, here = steps[-1], shelf.facts[steps[-1].item]
-        gap = min(max(0, histories.at[query] - last.time), longest_gap)
+        gap = clipped_gap(histories.at[query] - last.time, longest_gap)
         now = minute_of_week(shelf.zones, here.zone, histories.at[query])
         met, own, numbers, age, until = 0, out.favourites[places:], out.visit_places[visits:], 0, last.time
         for position in range(len(steps) - 1, -1, -1):
             step, number = steps[position], met
-            age, until = age + min(max(0, until - step.time), longest_gap), step.time
+            age, until = age + clipped_gap(until - step.time, longest_gap), step.time
             for other in range(met):
                 number = min(number, other if own[other] == step.item else met)
             if number == met:
@@ -91,8 +91,8 @@ def _describe(
                 traits.distance, traits.present_gap = _distance(facts, here), _span(gap)
                 kinds, out.favoured_by[places + met] = out.place_kinds[places + met], query
                 kinds[0] = 2 * (hour_bin(now) // 2) + (gap == 0)
-                kinds[1] = HOUR_BINS + facts.category * (facts.category < categories)
-                kinds[2] = HOUR_BINS + categories + here.category * (here.category < categories)
+                kinds[1] = HOUR_BINS + trained_category(facts.category, categories)
+                kinds[2] = HOUR_BINS + categories + trained_category(here.category, categories)
                 recency[met] = (back <= _LATEST) / (1 + age / (8 * HOUR))
                 own[met], met = step.item, met + 1
             numbers[position], ages[position] = places + number, age

@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from hypernext_engine.arrays import grown
-from hypernext_engine.catalogue import Shelf
+from hypernext_engine.catalogue import Shelf, trained_category
 from hypernext_engine.compiled import Array, Record, helper, steady_kernel
 from hypernext_engine.encoders.base import Change, Closing, Encoder, Inputs
 from hypernext_engine.encoders.own_visits import OwnVisits
@@ -29,7 +29,7 @@ from hypernext_engine.encoders.trajectories import (
 from hypernext_engine.events import DAY, HOUR
 from hypernext_engine.geography import distance_km
 from hypernext_engine.graph.state import Graph
-from hypernext_engine.parsing import STEP, Histories
+from hypernext_engine.parsing import STEP, Histories, clipped_gap
 from hypernext_engine.profile import Profile
 from hypernext_engine.settings import Settings
 from hypernext_engine.vocabulary import find_rows
@@ -102,7 +102,7 @@ class STHGCNInputs(Encoder):
 
     def item_inputs(self, rows: Array, shelf: Shelf) -> Inputs:
         categories = shelf.facts["category"][rows].astype(np.int64)
-        return {"places": rows, "categories": categories * (categories < self.profile.categories)}
+        return {"places": rows, "categories": trained_category(categories, self.profile.categories)}
 
     def close(self, graph: Graph, shelf: Shelf) -> Closing:
         waiting = int((graph.users["count"] - graph.users["indexed"]).sum())
@@ -183,7 +183,7 @@ def _fill_check_ins(
         for position, step in enumerate(steps[starts[number] : stops[number]]):
             here, end, token = shelf.facts[step.item], shelf.facts[last.item], left + position
             out.places[row, token] = step.item
-            out.categories[row, token] = here.category if here.category < categories else 0
+            out.categories[row, token] = trained_category(here.category, categories)
             out.week_hours[row, token], out.trajectories[row, token] = step.minute // 60, 1 + number
             out.hours[row, token] = max(0, last.time - step.time) / HOUR
             out.kilometres[row, token] = distance_km(here.point, end.point) if here.placed and end.placed else 0
@@ -191,7 +191,7 @@ def _fill_check_ins(
 
 @helper
 def _measure_link(own: Record, other: Record, longest: int, links: Links, query: int, link: int) -> None:
-    links.hours[query, link] = min(max(0, own.time - other.time), longest) / HOUR
+    links.hours[query, link] = clipped_gap(own.time - other.time, longest) / HOUR
     links.kilometres[query, link] = distance_km(own.point, other.point) if own.placed and other.placed else 0
 
 

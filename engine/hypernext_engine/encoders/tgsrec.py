@@ -11,7 +11,7 @@ from hypernext_engine.encoders.item_windows import WindowedEncoder, Windows, dyn
 from hypernext_engine.events import SECOND
 from hypernext_engine.graph.state import TRAIL, VISITORS, Graph
 from hypernext_engine.graph.users import is_current, trail_start
-from hypernext_engine.parsing import Histories
+from hypernext_engine.parsing import Histories, clipped_gap
 from hypernext_engine.vocabulary import Index, find_row, find_rows
 
 EARLIER_ITEMS: Final = 4
@@ -72,7 +72,7 @@ def _fill_edges(histories: Histories, windows: Windows, type_groups: Array, long
         age, until = 0, histories.at[query]
         for edge in range(min(edges.items.shape[1], histories.stops[query] - histories.starts[query])):
             step = histories.steps[histories.stops[query] - 1 - edge]
-            age, until = age + min(max(0, until - step.time), longest_gap), step.time
+            age, until = age + clipped_gap(until - step.time, longest_gap), step.time
             edges.items[query, edge], edges.types[query, edge] = step.item, type_groups[step.type]
             edges.dynamic_rows[query, edge] = dynamic_row(windows, step.item, window_of(windows, step.time))[0]
             edges.ages[query, edge] = age / SECOND

@@ -10,7 +10,7 @@ from hypernext_engine.compiled import Array, dot, helper
 from hypernext_engine.geography import squared_chord
 from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import MONTHS, WEEKS, Graph
-from hypernext_engine.ranking.eligibility import is_eligible
+from hypernext_engine.ranking.eligibility import is_eligible, is_narrow
 from hypernext_engine.ranking.shared_evidence import score_links
 from hypernext_engine.ranking.workspace import Workspace, mark
 from hypernext_engine.selection import offer, offer_many, start, thin
@@ -78,8 +78,7 @@ def propose_popular(space: Workspace, shelf: Shelf, graph: Graph, k: int, favour
     """Leaves at least k candidates, if so many items are eligible."""
     wanted = max(k, FROM_LEADERS)
     found = min(propose(space, shelf, graph.leaders[0], wanted), propose(space, shelf, graph.leaders[1], wanted))
-    is_narrow = space.progress[0].by_category or space.progress[0].squared_radius < math.inf
-    if space.progress[0].candidates < k or (is_narrow and found < k) or favoured_category:
+    if space.progress[0].candidates < k or (is_narrow(space) and found < k) or favoured_category:
         start(space.selection, wanted)
         factor = popularity_factor(graph, WEEKS)
         for row in range(shelf.size):
@@ -116,7 +115,7 @@ def propose_nearby(space: Workspace, shelf: Shelf, graph: Graph, wanted: int) ->
     here = progress.point[0], progress.point[1], progress.point[2]
     for row in range(size):
         scores[row] = draws[row] / (np.float32(0.25) + squared_chord((xs[row], ys[row], zs[row]), here))
-    if progress.by_category or progress.squared_radius < math.inf:
+    if is_narrow(space):
         for row in range(size):
             scores[row] *= is_eligible(space, shelf, row)
     for row in space.marked[: progress.banned]:

@@ -56,6 +56,12 @@ def locate(space: Workspace, requests: Requests, query: int, steps: Array, at: i
 
 
 @helper
+def is_narrow(space: Workspace) -> bool:
+    """Whether a filter may rule out most of the catalogue."""
+    return bool(space.progress[0].by_category or space.progress[0].squared_radius < math.inf)
+
+
+@helper
 def is_eligible(space: Workspace, shelf: Shelf, row: int) -> bool:
     facts, progress = shelf.facts[row], space.progress[0]
     if progress.by_category:

@@ -11,6 +11,7 @@ from hypernext_engine.events import DAY, HOUR, SECOND
 from hypernext_engine.geography import squared_chord
 from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import CATEGORY_BUCKETS, MONTHS, YEARS, Graph
+from hypernext_engine.parsing import clipped_gap
 from hypernext_engine.ranking.shared_evidence import RECENT
 from hypernext_engine.ranking.workspace import Workspace
 from hypernext_engine.zones import WEEK_MINUTES, closeness, is_weekend, minute_of_week, minutes_apart
@@ -42,7 +43,7 @@ def describe_user(user: Record, graph: Graph, steps: Array, at: int, longest_gap
                 novelty += item.popularity[MONTHS] * monthly / (item.popularity[YEARS] * lasting + 1e-9)
             user.user_session += last.time - step.time < HOUR
             count += 1
-    user.user_events, user.user_gap = count, min(max(0, at - last.time), longest_gap) / SECOND
+    user.user_events, user.user_gap = count, clipped_gap(at - last.time, longest_gap) / SECOND
     user.user_taste, user.user_novelty = taste / min(count, RECENT), 30 * novelty / min(count, RECENT)
     user.user_last_popularity = graph.items[last.item].popularity[YEARS] * lasting
     user.user_type[graph.types[last.type].group] = clock.now > 0
@@ -53,7 +54,7 @@ def count_repeats(space: Workspace, graph: Graph, shelf: Shelf, steps: Array, at
     """Ages run back from the last event through clipped gaps, so a long absence does not wipe the user's habits."""
     last = steps[last_strong(steps)]
     here = shelf.facts[last.item]
-    now, gap = minute_of_week(shelf.zones, here.zone, at), min(max(0, at - last.time), longest_gap)
+    now, gap = minute_of_week(shelf.zones, here.zone, at), clipped_gap(at - last.time, longest_gap)
     age, until, back, by_steps = 0, last.time, 0, 1.0
     repeats = events = at_this_hour = last_count = 0.0
     following = after_following = second_last = following_item = -1
@@ -61,7 +62,7 @@ def count_repeats(space: Workspace, graph: Graph, shelf: Shelf, steps: Array, at
         step = steps[position]
         if not step.strong:
             continue
-        onward = min(max(0, until - step.time), longest_gap)
+        onward = clipped_gap(until - step.time, longest_gap)
         age, until, back = age + onward, step.time, back + 1
         second_last = step.item if back == 2 else second_last
         weekly, hour = 1 / (1 + age / (10 * DAY)) ** 2, closeness(minutes_apart(step.minute, now), 75)

@@ -33,7 +33,9 @@ ASK: Final = np.dtype(
         ("categories_stop", "i4"),
     ],
 )
-_pack_ask: Final = struct.Struct("=3f?dib??3i").pack
+_pack_ask: Final = struct.Struct(
+    "=" + "".join(ASK[name].base.char * math.prod(ASK[name].shape) for name in ASK.names or ())
+).pack
 _SEEN: Final = {"include": INCLUDE_SEEN, "exclude": EXCLUDE_SEEN}
 _JUST_ARRIVED: Final = HOUR // 4
 _NO_ROWS: Final = np.empty(0, np.int64)
