@@ -12,6 +12,7 @@ from hypernext_engine.arrays import grown
 from hypernext_engine.compiled import Array
 from hypernext_engine.geography import to_point
 from hypernext_engine.items import Item
+from hypernext_engine.listings import relisted
 from hypernext_engine.vocabulary import UNKNOWN, Index, Vocabulary
 from hypernext_engine.zones import offset_changes
 
@@ -27,6 +28,7 @@ class Shelf(NamedTuple):
     facts: Array
     categories: Array
     """[item, its categories], numbered from 1 and padded with 0."""
+    listings: Array
     zones: Array
 
 
@@ -43,7 +45,8 @@ class Catalogue:
         self.descriptions: dict[int, Item] = {}
         self._zones = Vocabulary([timezone])
         zones = offset_changes(timezone)[None].copy()
-        self.shelf = Shelf(0, self.items.index, np.zeros(0, FACTS), np.zeros((0, 1), np.int32), zones)
+        categories, listings = np.zeros((0, 1), np.int32), np.zeros(0, np.int64)
+        self.shelf = Shelf(0, self.items.index, np.zeros(0, FACTS), categories, listings, zones)
         self.register(list(ids))
 
     def __len__(self) -> int:
@@ -53,7 +56,7 @@ class Catalogue:
         """The ids' rows, with new rows for those that had none."""
         rows, size = self.items.add(ids), len(self.items)
         facts, categories = grown(self.shelf.facts, size), grown(self.shelf.categories, size)
-        self.shelf = Shelf(size, self.items.index, facts, categories, self.shelf.zones)
+        self.shelf = self.shelf._replace(size=size, rows=self.items.index, facts=facts, categories=categories)
         return rows
 
     def put(self, items: Iterable[Item]) -> None:
@@ -68,6 +71,7 @@ class Catalogue:
         listed = np.zeros((len(latest), categories.shape[1]), np.int32)
         names = [name for item in latest for name in item.categories]
         listed[np.arange(categories.shape[1]) < counts[:, None]] = self.categories.add(names)
+        listings = relisted(self.shelf.listings, rows, categories[rows], listed)
         categories[rows] = listed
 
         facts = np.zeros(len(latest), FACTS)
@@ -79,7 +83,7 @@ class Catalogue:
                 facts["point"][position], facts["placed"][position] = to_point(item.latitude, item.longitude), True
         self.shelf.facts[rows] = facts
         zones = np.stack([offset_changes(name) for name in self._zones.ids])
-        self.shelf = self.shelf._replace(categories=categories, zones=zones)
+        self.shelf = self.shelf._replace(categories=categories, listings=listings, zones=zones)
 
     def get(self, item_id: str) -> Item | None:
         row = int(self.items.rows([item_id])[0])

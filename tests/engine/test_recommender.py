@@ -1,3 +1,4 @@
+import random
 import shutil
 from dataclasses import replace
 
@@ -30,6 +31,19 @@ def test_every_available_item_is_eligible_even_with_no_events(shop, items):
     assert sorted(ids(ask(shop, *items, k=500, seen="include"))) == sorted(set(shop.catalogue.items.ids) - {"gone"})
     assert ask(shop, *items, categories=["Outdoors"]).items == [{"item_id": "cold", "score": 1.0, "title": "A kite"}]
     assert sorted(ids(ask(shop, *items, candidates=["cold", "p9", "cold", "gone", "no such"]))) == ["cold", "p9"]
+
+
+@pytest.mark.parametrize("items", HISTORIES)
+def test_a_category_filter_follows_items_as_their_categories_change(shop, items):
+    draw, names = random.Random(0), "ABCDE"
+    pool, categories = [*shop.catalogue.items.ids[:40], *(f"new{n}" for n in range(20))], {}
+    for _ in range(20):
+        changes = {item: tuple(draw.choices(names, k=draw.randrange(4))) for item in draw.sample(pool, 15)}
+        shop.put_items(Item(item, categories=listed) for item, listed in changes.items())
+        categories |= changes
+        wanted = draw.sample(names, draw.randint(1, 3))
+        inside = sorted(item for item, listed in categories.items() if set(listed) & set(wanted))
+        assert sorted(ids(ask(shop, *items, categories=wanted, k=len(inside), seen="include"))) == inside
 
 
 def test_seen_items_are_left_out_on_request(shop):

@@ -1,6 +1,5 @@
 """Choosing the candidates: the best eligible items by the encoder and by each kind of evidence."""
 
-import math
 from typing import Final
 
 import numpy as np
@@ -10,7 +9,8 @@ from hypernext_engine.compiled import Array, dot, helper
 from hypernext_engine.geography import squared_chord
 from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import MONTHS, WEEKS, Graph
-from hypernext_engine.ranking.eligibility import is_eligible, is_narrow
+from hypernext_engine.listings import row_of, span_of
+from hypernext_engine.ranking.eligibility import is_eligible, is_narrow, list_eligible
 from hypernext_engine.ranking.shared_evidence import score_links
 from hypernext_engine.ranking.workspace import Workspace, mark
 from hypernext_engine.selection import offer, offer_many, start, thin
@@ -57,9 +57,8 @@ def propose_encoded(space: Workspace, shelf: Shelf, shortlist: Array, vector: Ar
     wanted = max(k, FROM_ENCODER)
     if propose(space, shelf, shortlist[: wanted + SPARE_SHORTLIST], wanted) < max(k, FROM_ENCODER // 2):
         start(space.selection, wanted)
-        for row in range(shelf.size):
-            if is_eligible(space, shelf, row):
-                offer(space.selection, dot(vector, table[row]), row)
+        for row in space.eligible[: list_eligible(space, shelf)]:
+            offer(space.selection, dot(vector, table[row]), row)
         _admit_selected(space)
 
 
@@ -74,19 +73,26 @@ def propose_linked(space: Workspace, shelf: Shelf, graph: Graph) -> None:
 
 
 @helper
-def propose_popular(space: Workspace, shelf: Shelf, graph: Graph, k: int, favoured_category: int) -> None:
+def propose_popular(space: Workspace, shelf: Shelf, graph: Graph, k: int) -> None:
     """Leaves at least k candidates, if so many items are eligible."""
     wanted = max(k, FROM_LEADERS)
     found = min(propose(space, shelf, graph.leaders[0], wanted), propose(space, shelf, graph.leaders[1], wanted))
-    if space.progress[0].candidates < k or (is_narrow(space) and found < k) or favoured_category:
+    if space.progress[0].candidates < k or (is_narrow(space) and found < k):
         start(space.selection, wanted)
-        factor = popularity_factor(graph, WEEKS)
-        for row in range(shelf.size):
-            if is_eligible(space, shelf, row):
-                score = math.log1p(graph.items[row].popularity[WEEKS] * factor)
-                score += 100 * (favoured_category and shelf.facts[row].category == favoured_category)
-                offer(space.selection, score, row)
+        for row in space.eligible[: list_eligible(space, shelf)]:
+            offer(space.selection, graph.items[row].popularity[WEEKS], row)
         _admit_selected(space)
+
+
+@helper
+def propose_alike(space: Workspace, shelf: Shelf, graph: Graph, k: int, category: int) -> None:
+    """The most popular of the items that have this as their first category."""
+    start(space.selection, max(k, FROM_LEADERS))
+    for listing in shelf.listings[span_of(shelf.listings, category)]:
+        row = row_of(listing)
+        if shelf.facts[row].category == category and is_eligible(space, shelf, row):
+            offer(space.selection, graph.items[row].popularity[WEEKS], row)
+    _admit_selected(space)
 
 
 @helper

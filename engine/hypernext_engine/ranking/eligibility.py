@@ -7,6 +7,7 @@ from hypernext_engine.compiled import Array, helper
 from hypernext_engine.event_types import is_strong
 from hypernext_engine.events import DAY
 from hypernext_engine.geography import squared_chord
+from hypernext_engine.listings import row_of, span_of
 from hypernext_engine.ranking.requests import EXCLUDE_SEEN, EXCLUDE_STRONG, Requests
 from hypernext_engine.ranking.workspace import BANNED, Workspace, mark
 from hypernext_engine.vocabulary import UNKNOWN
@@ -64,14 +65,38 @@ def is_narrow(space: Workspace) -> bool:
 @helper
 def is_eligible(space: Workspace, shelf: Shelf, row: int) -> bool:
     facts, progress = shelf.facts[row], space.progress[0]
-    if progress.by_category:
-        is_wanted = False
-        for place in range(shelf.categories.shape[1]):
-            is_wanted |= space.wanted_categories[shelf.categories[row, place]]
-        if not is_wanted:
-            return False
+    if progress.by_category and not _wanted_under(space, shelf, row):
+        return False
     if progress.squared_radius < math.inf and not (
         facts.placed and squared_chord(facts.point, progress.point) <= progress.squared_radius
     ):
         return False
     return bool(not facts.hidden and space.marks[row] != BANNED)
+
+
+@helper
+def list_eligible(space: Workspace, shelf: Shelf) -> int:
+    """Put each eligible row in `eligible` once, and return their number."""
+    count = 0
+    if space.progress[0].by_category:
+        for category, is_wanted in enumerate(space.wanted_categories):
+            if is_wanted:
+                for listing in shelf.listings[span_of(shelf.listings, category)]:
+                    row = row_of(listing)
+                    if _wanted_under(space, shelf, row) == category and is_eligible(space, shelf, row):
+                        space.eligible[count], count = row, count + 1
+    else:
+        for row in range(shelf.size):
+            if is_eligible(space, shelf, row):
+                space.eligible[count], count = row, count + 1
+    return count
+
+
+@helper
+def _wanted_under(space: Workspace, shelf: Shelf, row: int) -> int:
+    """The highest of the item's categories that the filter names, or 0."""
+    found = 0
+    for place in range(shelf.categories.shape[1]):
+        category = shelf.categories[row, place]
+        found = max(found, category * space.wanted_categories[category])
+    return found

@@ -14,6 +14,7 @@ from hypernext_engine.parsing import Histories
 from hypernext_engine.ranking.candidates import (
     FROM_NEARBY,
     propose,
+    propose_alike,
     propose_encoded,
     propose_linked,
     propose_nearby,
@@ -108,8 +109,9 @@ def fill_slate(
                     propose_own(space, shelf, steps)
             propose(space, shelf, favourites, len(favourites))
             if has_evidence or not is_encoded:
-                category = shelf.facts[steps[-1].item].category if recipe.similar else 0
-                propose_popular(space, shelf, graph, ask.k, category)
+                propose_popular(space, shelf, graph, ask.k)
+            if recipe.similar:
+                propose_alike(space, shelf, graph, ask.k, shelf.facts[steps[-1].item].category)
             if ask.positioned or (has_evidence and space.progress[0].placed):
                 propose_nearby(space, shelf, graph, max(FROM_NEARBY, ask.k * ask.positioned))
 

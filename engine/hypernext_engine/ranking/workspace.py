@@ -41,6 +41,7 @@ class Workspace(NamedTuple):
     marks: Array
     """For each item: its place among the candidates, from 1; or BANNED; or 0."""
     marked: Array
+    eligible: Array
     candidates: Array
     evidence: Array
     sheet: Array
@@ -65,6 +66,7 @@ class Workspace(NamedTuple):
             progress=np.zeros(1, PROGRESS),
             marks=np.zeros(items, np.int32),
             marked=np.zeros(items, np.int32),
+            eligible=np.zeros(items, np.int32),
             candidates=np.zeros(MOST_CANDIDATES, np.int32),
             evidence=evidence,
             sheet=evidence.view(np.float32).reshape(MOST_CANDIDATES, -1),
