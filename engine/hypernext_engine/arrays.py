@@ -10,14 +10,14 @@ from numpy.typing import DTypeLike
 
 from hypernext_engine.compiled import Array
 
-_CACHE_LINE: Final = 64
+CACHE_LINE: Final = 64
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Starting on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
 def grown(array: Array, rows: int) -> Array:

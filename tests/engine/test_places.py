@@ -60,6 +60,20 @@ def test_a_tourist_gets_places_here_and_not_at_home(city):
         assert set(ids(city.recommend([query], method)[0])) <= {item.item_id for item in abroad}
 
 
+def test_a_regular_has_fewer_candidates_but_keeps_where_others_go_next(city):
+    city.put_items(Item(f"more{n}", None, (), *position(city.item("v1"))) for n in range(200))
+    city.catch_up(log((f"n{n}", item, NOW - DAY) for n in range(6) for item in ("v1", "far")))
+    city.catch_up(log((f"m{n}", f"more{place}", NOW - DAY) for n in range(9) for place in range(30)))
+    stored = history(*(f"v{n}" for n in range(25, 0, -1)))
+
+    def candidates(**fields):
+        prepared = city.ranker.prepare([Query(NOW, stored=stored, **fields)], city.graph, city.default.recipe)
+        return {city.catalogue.items.ids[row] for row in prepared.slate.rows[: len(prepared.features)]}
+
+    assert "far" in candidates()
+    assert len(candidates()) < len(candidates(seen="exclude"))
+
+
 def test_a_stranger_gets_what_is_popular_nearby_at_that_hour(city):
     city.put_items([Item(name, None, (), 35.68, 139.77, "Asia/Tokyo") for name in ("cafe", "bar")])
     morning = int(datetime(2027, 1, 5, 8, tzinfo=ZoneInfo("Asia/Tokyo")).timestamp()) * 1000

@@ -23,6 +23,9 @@ FEWEST_SLATES: Final = 300
 _EARLIER_EVENTS: Final = 80_000
 _BATCH: Final = 64
 _TOP_HEAVINESS: Final = 0.2
+_FEWEST_PASSES: Final = 6
+_SLATES_FOR_A_PASS: Final = 1000
+"""Many slates repay many passes, in which a few would be memorised."""
 
 
 class Plan(NamedTuple):
@@ -35,7 +38,7 @@ class Plan(NamedTuple):
     """The slates in a batch that come from after the cut. They are what is served, but they are few."""
 
 
-FOR_PRODUCTS: Final = Plan((32,), most_steps=3000, most_passes=6, peak_rate=0.02, decay=0.1, after_cut=21)
+FOR_PRODUCTS: Final = Plan((32,), most_steps=8000, most_passes=20, peak_rate=0.01, decay=0.3, after_cut=21)
 FOR_PLACES: Final = Plan((64, 32), most_steps=14_000, most_passes=12, peak_rate=0.006, decay=0.3, after_cut=9)
 """How much distance matters depends on the gap and the hour, which one layer captures poorly."""
 
@@ -104,7 +107,8 @@ def fit_blend(rule: Array, before: Slates, after: Slates, seed: int, plan: Plan)
     pools = np.arange(len(before.targets)), np.arange(len(before.targets), len(slates.targets))
     shares = _BATCH - plan.after_cut, plan.after_cut
 
-    steps = min(plan.most_steps, plan.most_passes * len(slates.targets) // _BATCH)
+    passes = min(plan.most_passes, max(_FEWEST_PASSES, len(slates.targets) // _SLATES_FOR_A_PASS))
+    steps = min(plan.most_steps, passes * len(slates.targets) // _BATCH)
     optimiser = torch.optim.AdamW(blend.parameters(), weight_decay=plan.decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, plan.peak_rate, total_steps=steps, pct_start=0.1)
     with progress("Fitting the blend", steps) as advance:

@@ -1,6 +1,6 @@
 """Choosing the candidates: the best eligible items by the encoder and by each kind of evidence."""
 
-from typing import Final
+from typing import Final, NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,27 @@ from hypernext_engine.graph.state import MONTHS, WEEKS, Graph
 from hypernext_engine.listings import row_of, span_of
 from hypernext_engine.ranking.eligibility import is_eligible, is_narrow, list_eligible
 from hypernext_engine.ranking.shared_evidence import score_links
-from hypernext_engine.ranking.workspace import Workspace, mark
+from hypernext_engine.ranking.workspace import MOST_SOURCES, Workspace, mark
 from hypernext_engine.selection import offer, offer_many, start, thin
 
-FROM_ENCODER: Final = 32
 SPARE_SHORTLIST: Final = 8
-FROM_LINKS: Final = 96
-FROM_LEADERS: Final = 24
 FROM_HISTORY: Final = 96
-FROM_NEARBY: Final = 48
+
+
+class Quota(NamedTuple):
+    """How many candidates each kind of evidence proposes for a short list."""
+
+    encoded: int
+    popular: int
+    nearby: int
+    linked: int
+    linked_from: int
+    """How many of the user's latest items have their links searched."""
+
+
+USUAL: Final = Quota(encoded=32, popular=24, nearby=48, linked=96, linked_from=MOST_SOURCES)
+FOR_REGULARS: Final = Quota(encoded=16, popular=8, nearby=32, linked=16, linked_from=3)
+"""Someone with twice as many eligible places of their own as the list holds is shown few others."""
 
 
 @helper
@@ -52,10 +64,12 @@ def propose(space: Workspace, shelf: Shelf, rows: Array, limit: int) -> int:
 
 
 @helper
-def propose_encoded(space: Workspace, shelf: Shelf, shortlist: Array, vector: Array, table: Array, k: int) -> None:
+def propose_encoded(
+    space: Workspace, shelf: Shelf, shortlist: Array, vector: Array, table: Array, k: int, quota: Quota
+) -> None:
     """The shortlist ignores the filters. Where they leave too little of it, the eligible items are scored exactly."""
-    wanted = max(k, FROM_ENCODER)
-    if propose(space, shelf, shortlist[: wanted + SPARE_SHORTLIST], wanted) < max(k, FROM_ENCODER // 2):
+    wanted = max(k, quota.encoded)
+    if propose(space, shelf, shortlist[: wanted + SPARE_SHORTLIST], wanted) < max(k, quota.encoded // 2):
         start(space.selection, wanted)
         for row in space.eligible[: list_eligible(space, shelf)]:
             offer(space.selection, dot(vector, table[row]), row)
@@ -63,9 +77,9 @@ def propose_encoded(space: Workspace, shelf: Shelf, shortlist: Array, vector: Ar
 
 
 @helper
-def propose_linked(space: Workspace, shelf: Shelf, graph: Graph) -> None:
-    start(space.selection, FROM_LINKS)
-    for row in space.met[: score_links(space, graph)]:
+def propose_linked(space: Workspace, shelf: Shelf, graph: Graph, quota: Quota) -> None:
+    start(space.selection, quota.linked)
+    for row in space.met[: score_links(space, graph, quota.linked_from)]:
         if is_eligible(space, shelf, row):
             offer(space.selection, space.link_scores[row], row)
         space.link_scores[row] = 0
@@ -73,9 +87,9 @@ def propose_linked(space: Workspace, shelf: Shelf, graph: Graph) -> None:
 
 
 @helper
-def propose_popular(space: Workspace, shelf: Shelf, graph: Graph, k: int) -> None:
+def propose_popular(space: Workspace, shelf: Shelf, graph: Graph, k: int, quota: Quota) -> None:
     """Leaves at least k candidates, if so many items are eligible."""
-    wanted = max(k, FROM_LEADERS)
+    wanted = max(k, quota.popular)
     found = min(propose(space, shelf, graph.leaders[0], wanted), propose(space, shelf, graph.leaders[1], wanted))
     if space.progress[0].candidates < k or (is_narrow(space) and found < k):
         start(space.selection, wanted)
@@ -87,7 +101,7 @@ def propose_popular(space: Workspace, shelf: Shelf, graph: Graph, k: int) -> Non
 @helper
 def propose_alike(space: Workspace, shelf: Shelf, graph: Graph, k: int, category: int) -> None:
     """The most popular of the items that have this as their first category."""
-    start(space.selection, max(k, FROM_LEADERS))
+    start(space.selection, max(k, USUAL.popular))
     for listing in shelf.listings[span_of(shelf.listings, category)]:
         row = row_of(listing)
         if shelf.facts[row].category == category and is_eligible(space, shelf, row):

@@ -8,7 +8,17 @@ from hypernext_engine.compiled import Array, dot, helper
 from hypernext_engine.event_types import TYPE_GROUPS
 from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import DAYS, HOURS, MONTHS, SCALES, WEEKS, YEARS, Graph
+from hypernext_engine.prefetching import prefetch
 from hypernext_engine.ranking.workspace import Workspace
+
+
+@helper
+def prefetch_candidates(space: Workspace, graph: Graph, table: Array) -> None:
+    for row in space.candidates[: space.progress[0].candidates]:
+        prefetch(graph.items[row : row + 1])
+        prefetch(graph.bearings[row])
+        prefetch(graph.item_hours[row])
+        prefetch(table[row])
 
 
 @helper

@@ -14,14 +14,7 @@ from hypernext_engine.graph.state import Graph
 from hypernext_engine.parsing import Histories
 from hypernext_engine.profile import Profile
 from hypernext_engine.queries import Answer, Cause, Query, Suggestion
-from hypernext_engine.ranking.candidates import (
-    FROM_ENCODER,
-    FROM_HISTORY,
-    FROM_LEADERS,
-    FROM_LINKS,
-    FROM_NEARBY,
-    SPARE_SHORTLIST,
-)
+from hypernext_engine.ranking.candidates import FROM_HISTORY, SPARE_SHORTLIST, USUAL
 from hypernext_engine.ranking.cut import cut
 from hypernext_engine.ranking.explanation import lifting_events, lifting_signals
 from hypernext_engine.ranking.features import Features
@@ -32,7 +25,7 @@ from hypernext_engine.vectors import Vectors
 
 Scorer: TypeAlias = Callable[[Array], Array]
 """From [candidate, feature] to [candidate]."""
-_FROM_ALL_SOURCES: Final = FROM_ENCODER + FROM_LINKS + 3 * FROM_LEADERS + FROM_HISTORY + FROM_NEARBY
+_FROM_ALL_SOURCES: Final = USUAL.encoded + USUAL.linked + 3 * USUAL.popular + USUAL.nearby + FROM_HISTORY
 _k_of: Final = attrgetter("k")
 _NO_SHORTLISTS: Final = np.empty((0, 0), np.int64)
 
@@ -92,7 +85,7 @@ class Ranker:
             usable = usable if personal == len(queries) else usable.select(of_query >= 0)
             encoding = self.vectors.encode(usable, self.catalogue.shelf)
         if personal and recipe.encoder:
-            shortlists = self.vectors.shortlist(encoding.vectors, max(most, FROM_ENCODER) + SPARE_SHORTLIST)
+            shortlists = self.vectors.shortlist(encoding.vectors, max(most, USUAL.encoded) + SPARE_SHORTLIST)
 
         room = len(queries) * min(MOST_CANDIDATES, _FROM_ALL_SOURCES + 5 * most)
         slate = self._empty_slate(len(queries), room + len(requests.candidates) + len(encoding.favourites))

@@ -10,6 +10,7 @@ from hypernext_engine.events import DAY, HOUR
 from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import YEARS, Graph
 from hypernext_engine.graph.transitions import link_factors, simultaneity
+from hypernext_engine.prefetching import prefetch
 from hypernext_engine.ranking.workspace import MOST_SOURCES, Workspace
 
 RECENT: Final = MOST_SOURCES // 2
@@ -50,6 +51,8 @@ def find_sources(space: Workspace, graph: Graph, steps: Array, at: int) -> None:
 
     space.progress[0].sources = count
     for source in space.sources[:count]:
+        prefetch(graph.neighbours[source.row, : graph.items[source.row].links])
+        prefetch(graph.links[source.row, : graph.items[source.row].links])
         lasting, recent = link_factors(graph, source.row)
         share = 100 / math.sqrt(graph.items[source.row].popularity[YEARS] * popularity + 1)
         source.recent, share = source.near * share * recent, share * lasting
@@ -59,10 +62,10 @@ def find_sources(space: Workspace, graph: Graph, steps: Array, at: int) -> None:
 
 
 @helper
-def score_links(space: Workspace, graph: Graph) -> int:
+def score_links(space: Workspace, graph: Graph, sources: int) -> int:
     """Give each linked item one rough score in `link_scores`, list those items in `met`, and return their number."""
     count, scores, met = 0, space.link_scores, space.met
-    for source in space.sources[: space.progress[0].sources]:
+    for source in space.sources[: min(sources, space.progress[0].sources)]:
         links, neighbours = graph.links[source.row], graph.neighbours[source.row]
         forward, backward = source.near, np.float32(0.5) * source.near
         recent = source.recent

@@ -12,7 +12,8 @@ from hypernext_engine.graph.popularity import popularity_factor
 from hypernext_engine.graph.state import YEARS, Graph
 from hypernext_engine.parsing import Histories
 from hypernext_engine.ranking.candidates import (
-    FROM_NEARBY,
+    FOR_REGULARS,
+    USUAL,
     propose,
     propose_alike,
     propose_encoded,
@@ -22,7 +23,7 @@ from hypernext_engine.ranking.candidates import (
     propose_popular,
 )
 from hypernext_engine.ranking.eligibility import clear_filters, locate, set_filters
-from hypernext_engine.ranking.item_evidence import read_boosts, read_encoder, read_graph
+from hypernext_engine.ranking.item_evidence import prefetch_candidates, read_boosts, read_encoder, read_graph
 from hypernext_engine.ranking.own_evidence import count_categories, count_repeats, describe_user, last_strong
 from hypernext_engine.ranking.place_evidence import count_places, count_usual_places, pull_of_position
 from hypernext_engine.ranking.requests import Requests
@@ -99,23 +100,24 @@ def fill_slate(
             listed = requests.candidates[before.candidates_stop : ask.candidates_stop]
             propose(space, shelf, listed, len(listed))
         else:
+            own_places = propose(space, shelf, favourites, len(favourites))
+            quota = FOR_REGULARS if recipe.places and own_places >= 2 * ask.k and not ask.positioned else USUAL
             if is_encoded:
-                propose_encoded(
-                    space, shelf, encoded.shortlists[vector], encoding.vectors[vector], encoded.table, ask.k
-                )
+                shortlist = encoded.shortlists[vector]
+                propose_encoded(space, shelf, shortlist, encoding.vectors[vector], encoded.table, ask.k, quota)
             if has_evidence:
-                propose_linked(space, shelf, graph)
+                propose_linked(space, shelf, graph, quota)
                 if recipe.repeats:
                     propose_own(space, shelf, steps)
-            propose(space, shelf, favourites, len(favourites))
             if has_evidence or not is_encoded:
-                propose_popular(space, shelf, graph, ask.k)
+                propose_popular(space, shelf, graph, ask.k, quota)
             if recipe.similar:
                 propose_alike(space, shelf, graph, ask.k, shelf.facts[steps[-1].item].category)
             if ask.positioned or (has_evidence and space.progress[0].placed):
-                propose_nearby(space, shelf, graph, max(FROM_NEARBY, ask.k * ask.positioned))
+                propose_nearby(space, shelf, graph, max(quota.nearby, ask.k * ask.positioned))
 
         count, first = space.progress[0].candidates, slate.bounds[query]
+        prefetch_candidates(space, graph, encoded.table)
         for column in range(space.sheet.shape[1]):
             space.sheet[0, column] = 0
         if has_evidence:
