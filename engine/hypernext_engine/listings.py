@@ -33,4 +33,4 @@ def span_of(listings: Array, category: int) -> slice:
 
 @helper
 def row_of(listing: int) -> int:
-    return listing & (2**_ROW_BITS - 1)
+    return listing & ((1 << _ROW_BITS) - 1)
