@@ -31,7 +31,7 @@ class Quota(NamedTuple):
 
 
 USUAL: Final = Quota(encoded=32, popular=24, nearby=48, linked=96, linked_from=MOST_SOURCES)
-FOR_REGULARS: Final = Quota(encoded=16, popular=8, nearby=32, linked=16, linked_from=3)
+FOR_REGULARS: Final = Quota(encoded=16, popular=8, nearby=32, linked=16, linked_from=1)
 """Someone with twice as many eligible places of their own as the list holds is shown few others."""
 
 
