@@ -11,7 +11,6 @@ from typing import Final
 from redis.exceptions import OutOfMemoryError
 
 from hypernext_engine.errors import HypernextError
-from hypernext_engine.memory import return_freed_memory
 from hypernext_service import metrics
 from hypernext_service.answering import Answering
 from hypernext_service.ingesting import FOLD_PATIENCE_SECONDS, Ingesting
@@ -28,7 +27,6 @@ logger = logging.getLogger(__name__)
 MODEL_CHECK_SECONDS: Final = 0.25
 STORE_CHECK_SECONDS: Final = 2.0
 RELEASE_SECONDS: Final = 0.2
-TRIM_SECONDS: Final = 5.0
 FIRST_RETRY_SECONDS: Final = 5.0
 LAST_RETRY_SECONDS: Final = 300.0
 RATE_MEMORY_EVENTS: Final = 10_000
@@ -91,7 +89,6 @@ class Service:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._keep_replica())
             group.create_task(self._watch_store())
-            group.create_task(self._return_memory())
             group.create_task(self._scheduler.run())
 
     async def _watch_store(self) -> None:
@@ -104,12 +101,6 @@ class Service:
                 except REDIS_ERRORS as error:
                     logger.debug("The check of Redis failed", extra={"cause": str(error)})
             await asyncio.sleep(STORE_CHECK_SECONDS)
-
-    async def _return_memory(self) -> None:
-        """Or the process would keep the size of its heaviest moment."""
-        while True:
-            await asyncio.sleep(TRIM_SECONDS)
-            return_freed_memory()
 
     async def _keep_replica(self) -> None:
         """Follow the log. Replace the replica when another version is activated, or when it cannot go on."""
